@@ -1,4 +1,5 @@
 // The emulator must run correct kernels correctly, and expose each kind of faulty one.
+#include <kronkit/detail/arch/cluster.cuh>
 #include <kronkit/detail/arch/launch.cuh>
 #include <kronkit/detail/arch/mma.cuh>
 #include <kronkit/detail/arch/shared_memory.cuh>
@@ -63,6 +64,41 @@ TEST_F(Emulator, CatchesAMissingBarrierWithEverySeed) {
     arch::launch(reverse, {1, count, count * 4}, nullptr, data, false);
     EXPECT_NE(first(count), reversed);
   }
+}
+
+void sync_cluster() {
+  arch::arrive_in_cluster<arch::shows::everything>();
+  arch::wait_for_cluster();
+}
+
+/// Each block of a cluster of four reads the number of the next.
+__global__ void pass_around(int* out, bool waits_to_read, bool waits_to_exit) {
+  shared_words()[threadIdx.x] = static_cast<int>(blockIdx.x);
+  if (waits_to_read) {
+    sync_cluster();
+  }
+  out[blockIdx.x] = *reinterpret_cast<int*>(arch::in_block(arch::dynamic_shared(), (arch::cluster_rank() + 1) % 4));
+  if (waits_to_exit) {
+    sync_cluster();
+  }
+}
+
+TEST_F(EmulatorDeathTest, CatchesAMissingBarrierInACluster) {
+  const arch::launch_shape shape{8, 64, 64 * 4, false, 4};
+  const std::vector<int> passed{1, 2, 3, 0, 5, 6, 7, 4};
+  arch::launch(pass_around, shape, nullptr, data, true, true);
+  EXPECT_EQ(first(8), passed);
+  arch::launch(pass_around, shape, nullptr, data, false, true);
+  EXPECT_NE(first(8), passed);
+  EXPECT_DEATH(arch::launch(pass_around, shape, nullptr, data, true, false), "heap-use-after-free");
+}
+
+TEST_F(Emulator, RefusesClustersThatTheCardCannotRun) {
+  EXPECT_THROW(arch::launch(nothing, {9, 32, 0, false, 9}, nullptr), kronkit::cuda_error);
+  EXPECT_THROW(arch::launch(nothing, {9, 32, 0, false, 2}, nullptr), kronkit::cuda_error);
+  EXPECT_NO_THROW(arch::launch(nothing, {8, 32, 0, false, 2}, nullptr));
+  emulator::play(80);
+  EXPECT_THROW(arch::launch(nothing, {8, 32, 0, false, 2}, nullptr), kronkit::cuda_error);
 }
 
 TEST_F(EmulatorDeathTest, CatchesAnAccessOutOfBounds) {

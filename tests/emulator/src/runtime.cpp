@@ -15,6 +15,7 @@
 #include <iterator>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -46,6 +47,7 @@ constexpr int multiprocessors = 3;
 constexpr int l2_bytes = 1 << 20;
 constexpr std::size_t memory_bytes = std::size_t{2} << 30U;
 constexpr int default_shared_bytes = 48 * 1024;
+constexpr std::size_t page_bytes = 4096;  // As on a card, allocations of different kinds do not share a page.
 
 struct allocation {
   std::size_t bytes;
@@ -68,6 +70,7 @@ struct runtime_state {
   int allocations_until_failure = -1;
   std::map<std::pair<int, const void*>, int> shared_limits;  ///< By device and kernel.
   std::atomic<std::size_t> launches{0};
+  std::atomic<std::size_t> cluster_launches{0};
   std::atomic<int> default_device{ordinal_of(environment_or("KRONKIT_EMULATOR_SM", 90))};
 };
 
@@ -94,7 +97,7 @@ cudaError_t allocate(void** pointer, std::size_t bytes, cudaMemoryType type) {
   const std::lock_guard<std::mutex> lock(s.mutex);
   const bool must_fail = s.allocations_until_failure == 0;
   s.allocations_until_failure = std::max(s.allocations_until_failure - 1, -1);
-  if (must_fail || bytes > memory_bytes - s.allocated_bytes || posix_memalign(pointer, 256, bytes) != 0) {
+  if (must_fail || bytes > memory_bytes - s.allocated_bytes || posix_memalign(pointer, page_bytes, bytes) != 0) {
     return fail(cudaErrorMemoryAllocation);
   }
   std::memset(*pointer, poison, bytes);
@@ -126,6 +129,7 @@ bool fits(dim3 shape, dim3 limit) {
 void play(int architecture) { state().default_device = chosen_device = ordinal_of(architecture); }
 int played_architecture() { return architectures[device()]; }
 std::size_t launch_count() { return state().launches; }
+std::size_t cluster_launch_count() { return state().cluster_launches; }
 
 void fail_allocation(int successes) {
   const std::lock_guard<std::mutex> lock(state().mutex);
@@ -143,10 +147,16 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel, const s
       block.x * block.y * block.z > max_block_threads) {
     return fail(cudaErrorInvalidConfiguration);
   }
+  const std::optional<unsigned> cluster = blocks_per_cluster(config);
+  if (cluster &&
+      (played_architecture() < 90 || *cluster - 1 >= max_cluster_blocks || config.gridDim.x % *cluster != 0)) {
+    return fail(cudaErrorInvalidClusterSize);
+  }
   if (config.dynamicSmemBytes > static_cast<std::size_t>(shared_limit(kernel))) {
     return fail(cudaErrorInvalidValue);
   }
   ++state().launches;
+  state().cluster_launches += cluster ? 1 : 0;
   run_grid(config, thread);
   return cudaSuccess;
 }
@@ -252,6 +262,12 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const voi
   const card& played = cards[device()];
   *blocks = std::min(played.threads_per_multiprocessor / threads,
                      played.shared_kb_per_multiprocessor * 1024 / std::max(static_cast<int>(shared_bytes), 1));
+  return cudaSuccess;
+}
+
+cudaError_t cudaOccupancyMaxActiveClusters(int* clusters, const void* /*kernel*/,
+                                           const cudaLaunchConfig_t* /*config*/) {
+  *clusters = 2;
   return cudaSuccess;
 }
 

@@ -19,6 +19,7 @@ struct launch_shape {
   int threads = warp_size;
   int shared_bytes = 0;
   bool starts_early = false;  ///< See early_start.cuh.
+  int cluster_blocks = 0;     ///< For a kernel that uses cluster.cuh.
 };
 
 inline namespace KRONKIT_TARGET {
@@ -37,10 +38,9 @@ int built_architecture() {
   });
 }
 
-/// Launches at most max_blocks blocks. A kernel has static or dynamic shared memory, but not both past 48 KB.
-template <class... Parameters, class... Arguments>
-void launch(void (*kernel)(Parameters...), const launch_shape& shape, cudaStream_t stream,
-            const Arguments&... arguments) {
+/// Calls `use` with the runtime's description of a launch, once the kernel may have that much shared memory.
+template <class Kernel, class Use>
+void with_config(Kernel kernel, const launch_shape& shape, cudaStream_t stream, Use use) {
   constexpr int default_shared_bytes = 48 * 1024;
   if (shape.shared_bytes > default_shared_bytes) {
     // Always the card's maximum: a limit set to this call's size would race with other host threads.
@@ -53,12 +53,38 @@ void launch(void (*kernel)(Parameters...), const launch_shape& shape, cudaStream
   config.blockDim = dim3(static_cast<unsigned>(shape.threads));
   config.dynamicSmemBytes = static_cast<std::size_t>(shape.shared_bytes);
   config.stream = stream;
-  cudaLaunchAttribute early_start{};
-  early_start.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  early_start.val.programmaticStreamSerializationAllowed = 1;
-  config.attrs = &early_start;
-  config.numAttrs = shape.starts_early && built_architecture() >= 90 ? 1 : 0;
-  check_cuda(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
+  cudaLaunchAttribute attributes[2] = {};
+  config.attrs = attributes;
+  if (shape.starts_early && built_architecture() >= 90) {
+    cudaLaunchAttribute& early_start = attributes[config.numAttrs++];
+    early_start.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    early_start.val.programmaticStreamSerializationAllowed = 1;
+  }
+  if (shape.cluster_blocks > 0) {
+    cudaLaunchAttribute& cluster = attributes[config.numAttrs++];
+    cluster.id = cudaLaunchAttributeClusterDimension;
+    cluster.val.clusterDim = {static_cast<unsigned>(shape.cluster_blocks), 1, 1};
+  }
+  use(config);
+}
+
+/// Launches at most max_blocks blocks. A kernel has static or dynamic shared memory, but not both past 48 KB.
+template <class... Parameters, class... Arguments>
+void launch(void (*kernel)(Parameters...), const launch_shape& shape, cudaStream_t stream,
+            const Arguments&... arguments) {
+  with_config(kernel, shape, stream, [&](const cudaLaunchConfig_t& config) {
+    check_cuda(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
+  });
+}
+
+/// How many clusters of such a launch run at once. That depends on how the card's multiprocessors are grouped.
+template <class... Parameters>
+int resident_clusters(void (*kernel)(Parameters...), const launch_shape& shape) {
+  int clusters = 0;
+  with_config(kernel, shape, nullptr, [&](const cudaLaunchConfig_t& config) {
+    check_cuda(cudaOccupancyMaxActiveClusters(&clusters, kernel, &config), "counting a kernel's clusters");
+  });
+  return clusters;
 }
 
 }  // namespace KRONKIT_TARGET

@@ -23,6 +23,7 @@ void seed(std::uint32_t value);
 void fail_allocation(int successes = 0);
 
 std::size_t launch_count();
+std::size_t cluster_launch_count();  ///< Of those, the ones that asked for clusters.
 std::size_t live_allocations();
 
 }  // namespace kronkit::emulator

@@ -31,6 +31,11 @@ votes block_barrier(bool vote);
 /// Waits until `count` threads have come to barrier `id`.
 void named_barrier(int id, int count);
 
+int cluster_rank();
+void arrive_in_cluster();
+void wait_for_cluster();
+std::byte* in_block(std::byte* shared, int rank);
+
 /// Carries out one instruction for a whole warp. `records[lane]` is null for a lane that takes no part.
 using warp_instruction = void (*)(void* const* records);
 

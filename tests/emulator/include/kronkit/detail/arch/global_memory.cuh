@@ -1,4 +1,4 @@
-// Stands in for the wide store.
+// Stands in for accesses of global memory.
 #pragma once
 
 #include <kronkit/detail/core/access.hpp>
@@ -6,8 +6,15 @@
 namespace kronkit::detail::arch {
 
 template <class T>
-void store_packet(T* global, const packet<T>& values) {
-  values.store(global);
+T* as_global(T* pointer) {
+  return pointer;
+}
+
+template <class T>
+void store_packet(T* global, const packet<T>& values, bool valid = true) {
+  if (valid) {
+    values.store(global);
+  }
 }
 
 }  // namespace kronkit::detail::arch
