@@ -53,6 +53,7 @@ TEST_F(Refusals, OfPointersThatTheDeviceCannotUse) {
     EXPECT_REFUSED(kron_matmul(K, row_major(host.data(), 4), *y), "X (4)", "cannot reach");
     EXPECT_REFUSED(kron_matmul(K, *x, row_major(host.data(), 4)), "Y (4)", "cannot reach");
     EXPECT_REFUSED(kron_matmul(kronecker(row_major(host.data(), 2, 2), *S), *x, *y), "factor 0", "cannot reach");
+    EXPECT_REFUSED(kron_matmul(kronecker(*A, row_major(host.data(), 2, 2)), *x, *y), "factor 1", "cannot reach");
   }
 }
 

@@ -11,6 +11,8 @@
 
 namespace kronkit::detail {
 
+inline constexpr std::uintptr_t least_page_bytes = 4096;
+
 /// A named tensor without its types, so that the checks compile once. It points into the tensor that it describes.
 struct operand {
   const char* name;
@@ -65,7 +67,8 @@ struct operand {
 };
 
 /// Refuses an operand that a kernel could not address: too large, null, misaligned, or not on this device.
-inline void check_input(const char* operation, const operand& x) {
+/// Memory is mapped in whole pages, so the driver is not asked again about the page of a pointer that is `reachable`.
+inline void check_input(const char* operation, const operand& x, const void* reachable = nullptr) {
   index_t count = 1;
   for (int i = 0; i < x.rank; ++i) {
     if (x.extent[i] < 0 || x.stride[i] < 0) {
@@ -85,7 +88,8 @@ inline void check_input(const char* operation, const operand& x) {
   if (!is_aligned(x.data, static_cast<std::size_t>(x.alignment))) {
     refuse(operation, x.describe() + " is not aligned to its element type");
   }
-  if (!arch::is_reachable(x.data)) {
+  const auto page = [](const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer) / least_page_bytes; };
+  if ((reachable == nullptr || page(x.data) != page(reachable)) && !arch::is_reachable(x.data)) {
     refuse(operation, x.describe() + " points to memory that the current device cannot reach");
   }
 }

@@ -146,7 +146,12 @@ class call {
     const traced_call range(names_.operation);
     const operand y = y_operand();
     check_output(names_.operation, y);
-    for_each_input([&](const operand& input) { check_input(names_.operation, input); });
+    check_input(names_.operation, x_operand());
+    const void* reachable = nullptr;  // Small factors are usually neighbours.
+    for_each_factor([&](const operand& factor) {
+      check_input(names_.operation, factor, reachable);
+      reachable = factor.empty() ? reachable : factor.data;
+    });
     check_disjoint_or_same(names_.operation, y, x_operand());
     for_each_factor([&](const operand& factor) { check_disjoint(names_.operation, y, factor); });
     if (y.empty()) {
@@ -160,7 +165,8 @@ class call {
     };
     if (settings.workspace.data != nullptr) {
       check_workspace(y);
-      for_each_input(check_workspace);
+      check_workspace(x_operand());
+      for_each_factor(check_workspace);
     }
     factorwise::run<T>(job_, {x_.data, y_.data, alpha_, beta_}, settings);
   }
@@ -180,12 +186,6 @@ class call {
         check(factor);
       });
     }
-  }
-
-  template <class Check>
-  void for_each_input(Check check) const {
-    check(x_operand());
-    for_each_factor(check);
   }
 
   call_names names_;
