@@ -4,6 +4,7 @@
 
 #include <cstring>
 #include <memory>
+#include <utility>
 #include <vector>
 
 namespace kronkit::test {
@@ -57,11 +58,15 @@ TEST_F(Hardware, TheFirstCallsCanBeCapturedAndReplayed) {
   const auto F = matrix_of(n, n, floats(n * n, 1));
   const auto grid = vector_of(n * n * n, floats(n * n * n, 1));
   const auto total = vector_of(n * n * n, floats(n * n * n, 0));
+  const auto G = matrix_of(16, 16, floats(256, 1));
+  const auto rows = matrix_of(4, 65536, floats(n * n * n, 1));
+  const auto sums = matrix_of(4, 65536);
 
   cudaGraph_t graph = nullptr;
   ASSERT_EQ(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal), cudaSuccess);
   kron_matmul(kronecker(*A, *S), *x, *y, stream);
   kron_matmul(1, kronecker(*F, *F, *F), *grid, 1, *total, stream);  // This one sets up the workspace pool.
+  kron_matmul(*rows, kronecker(*G, *G, *G, *G), *sums, stream);     // This one asks how many clusters fit.
   ASSERT_EQ(cudaStreamEndCapture(stream, &graph), cudaSuccess);
   EXPECT_TRUE(y.is_untouched());
 
@@ -73,6 +78,7 @@ TEST_F(Hardware, TheFirstCallsCanBeCapturedAndReplayed) {
   ASSERT_EQ(cudaGraphLaunch(replay, stream), cudaSuccess);
   EXPECT_EQ(y.read(), (floats{3, 3, 7, 7}));
   EXPECT_TRUE(total.read() == floats(n * n * n, 2 * n * n * n));
+  EXPECT_TRUE(sums.read() == floats(n * n * n, 65536));
   EXPECT_EQ(cudaGraphExecDestroy(replay), cudaSuccess);
   EXPECT_EQ(cudaGraphDestroy(graph), cudaSuccess);
 }
@@ -121,16 +127,17 @@ TEST_F(Hardware, BitsRepeatBesideABusyStream) {
   rng random(1);
   constexpr index_t noise_count = index_t{1} << 24;
   const auto noise = huge_array(noise_count);
-  for (const index_t n : {7, 24, 200}) {
-    const index_t vectors = 1'000'000 / (n * n);
-    const auto F = matrix_of(n, n, random_values<float>(random, n * n));
-    const auto X = matrix_of(vectors, n * n, random_values<float>(random, vectors * n * n));
-    const auto Y = matrix_of(vectors, n * n);
-    floats first(vectors * n * n);
+  for (const auto& [n, factors] : {std::pair{7, 2}, {24, 2}, {200, 2}, {8, 5}, {31, 3}}) {
+    const auto F = matrix_of(n, n, random_values<float>(random, index_t{n} * n));
+    const auto K = kronecker(std::vector(factors, *F));
+    const index_t vectors = 4'000'000 / K.rows();
+    const auto X = matrix_of(vectors, K.rows(), random_values<float>(random, vectors * K.rows()));
+    const auto Y = matrix_of(vectors, K.rows());
+    floats first(vectors * K.rows());
     floats again(first.size());
     for (int round = 0; round < 20; ++round) {
       fill_with_pattern<<<1 + 37 * round, 256, 0, stream>>>(noise.get(), noise_count / 4);
-      kron_matmul(*X, kronecker(*F, *F), *Y);
+      kron_matmul(*X, K, *Y);
       floats& result = round == 0 ? first : again;
       ASSERT_EQ(cudaMemcpy(result.data(), Y.data(), result.size() * sizeof(float), cudaMemcpyDeviceToHost),
                 cudaSuccess);

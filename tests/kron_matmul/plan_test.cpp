@@ -1,6 +1,7 @@
 // The planner and the kernels' parameters, without a kernel.
 #include <kronkit/detail/kron_matmul/fused_layout.hpp>
 #include <kronkit/detail/kron_matmul/plan.hpp>
+#include <kronkit/detail/kron_matmul/row_layout.hpp>
 
 #include <tests/support/random.hpp>
 
@@ -13,11 +14,16 @@
 namespace kronkit::detail::factorwise {
 namespace {
 
-constexpr machine hopper_float{132, 227 * 1024, unit_kind::fp64, 4, 8, 8, false, true};
-constexpr machine hopper_double{132, 227 * 1024, unit_kind::fp64, 8, 8, 8, false, true};
-constexpr machine hopper_complex_double{132, 227 * 1024, unit_kind::fp64, 16, 16, 16, true, true};
-constexpr machine ampere_half{108, 163 * 1024, unit_kind::half, 2, 2, 4, false, false};
-constexpr machine turing_double{40, 64 * 1024, unit_kind::plain, 8, 8, 8, false, true};
+constexpr machine hopper_float{132, 227 * 1024, unit_kind::fp64, 4, 8, 8, false, true, true};
+constexpr machine hopper_double{132, 227 * 1024, unit_kind::fp64, 8, 8, 8, false, true, true};
+constexpr machine hopper_complex_double{132, 227 * 1024, unit_kind::fp64, 16, 16, 16, true, true, true};
+constexpr machine ampere_half{108, 163 * 1024, unit_kind::half, 2, 2, 4, false, false, false};
+constexpr machine turing_double{40, 64 * 1024, unit_kind::plain, 8, 8, 8, false, true, false};
+
+machine without_clusters(machine card) {
+  card.has_clusters = false;
+  return card;
+}
 
 leaf make_leaf(leaf_kind kind, index_t rows, index_t cols) {
   leaf made{nullptr, 1, rows, cols};
@@ -62,6 +68,20 @@ TEST(plan, fuses_small_factors_into_few_passes) {
   EXPECT_EQ(plan(vectors_problem(squares(4, 16), 1024, true), hopper_float).passes.size, 2);
 }
 
+TEST(plan, a_cluster_takes_long_rows_in_one_pass_if_they_are_contiguous) {
+  for (const auto& [count, size] : {std::pair{5, 8}, {4, 14}, {4, 16}, {3, 30}, {3, 31}, {3, 32}}) {
+    SCOPED_TRACE(testing::Message() << count << " factors of size " << size);
+    for (const machine& card : {hopper_float, hopper_double}) {
+      const plan made(vectors_problem(squares(count, size), 1024), card);
+      ASSERT_EQ(made.passes.size, 1);
+      EXPECT_EQ(made.passes[0].kernel, kernel_kind::row);
+    }
+    EXPECT_EQ(plan(vectors_problem(squares(count, size), 1024), without_clusters(hopper_double)).passes.size, 2);
+    EXPECT_EQ(plan(vectors_problem(squares(count, size), 1024, true), hopper_double).passes[0].kernel,
+              kernel_kind::fused);
+  }
+}
+
 TEST(plan, identities_and_diagonals_take_no_pass) {
   const leaf gate = dense(2, 2);
   vectors_problem job({gate, identity(1 << 20), diagonal(1 << 10), gate, identity(1 << 12)}, 1);
@@ -71,10 +91,10 @@ TEST(plan, identities_and_diagonals_take_no_pass) {
   EXPECT_EQ(spare_elements(made), 0);
 }
 
-TEST(plan, a_sum_takes_as_few_passes_as_the_product) {
+TEST(plan, without_clusters_a_sum_takes_as_few_passes_as_the_product) {
   for (const auto& [count, size] : {std::pair{3, 12}, {12, 2}, {24, 2}, {6, 8}, {4, 16}, {2, 64}, {3, 256}}) {
     vectors_problem job(squares(count, size), 4096);
-    const int product = plan(job, hopper_float).passes.size;
+    const int product = plan(job, without_clusters(hopper_float)).passes.size;
     job.is_sum = true;
     EXPECT_LE(plan(job, hopper_float).passes.size, product) << count << " terms of size " << size;
   }
@@ -174,6 +194,32 @@ void expect_within_limits(const problem& job, const machine& card, const plan& m
   for (const tile_step& each : kernel.steps) {
     EXPECT_GE(each.groups_at_once, 1);
   }
+}
+
+TEST(plan, random_rows_fit_their_clusters) {
+  test::rng random(2);
+  int row_passes = 0;
+  for (int i = 0; i < 300; ++i) {
+    const index_t most = random.pick({4, 8, 16, 32});
+    std::vector<leaf> factors(random.between(3, 7));
+    std::generate(factors.begin(), factors.end(),
+                  [&] { return dense(most - random.between(0, 3), most - random.between(0, 3)); });
+    const vectors_problem job(factors, random.pick({1, 100, 5000}));
+    const machine& card = i % 3 == 0 ? hopper_float : i % 3 == 1 ? hopper_double : hopper_complex_double;
+    const plan made(job, card);
+    for (const pass& step : made.passes) {
+      if (step.kernel == kernel_kind::row) {
+        row_pass kernel;
+        const row_launch launch = describe_row(job, card, made.modes, step, nullptr, nullptr, kernel);
+        EXPECT_LE(launch.shared_bytes, card.shared_bytes);
+        EXPECT_LE(launch.cluster_blocks, max_cluster_blocks);
+        EXPECT_GE(launch.cluster_blocks * kernel.slices.divisor, std::max(kernel.last.in, kernel.last.out));
+        EXPECT_GE(launch.threads, max_cluster_rows);
+        ++row_passes;
+      }
+    }
+  }
+  EXPECT_GT(row_passes, 30);
 }
 
 // Its trial sees the extents of X, and here the earlier passes change them.

@@ -66,6 +66,9 @@ layout draw_layout(storage kind, rng& random, const shape& extents) {
   if (kind == storage::contiguous_vectors) {
     return packed(extents);
   }
+  if (kind == storage::offset_vectors) {
+    return with_gaps_between_rows(random, extents);
+  }
   return kind == storage::interleaved_vectors ? packed_by_columns(extents) : random_layout(random, extents);
 }
 

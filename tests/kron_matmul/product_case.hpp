@@ -32,7 +32,8 @@ enum class storage : std::uint8_t {
   contiguous_vectors,  ///< All operands are packed and aligned.
   interleaved_vectors,
   random_alike,  ///< X and Y draw the same kind of layout.
-  random
+  random,
+  offset_vectors  ///< Each vector is contiguous, but starts anywhere.
 };
 
 struct product_case {

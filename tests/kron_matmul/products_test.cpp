@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -313,6 +314,67 @@ TEST_P(Products, WithAFactorThatFillsSharedMemory) {
   if (is_real_floating) {
     check_forms({square(88)}, scaled(1100, 40'000));  // Each warp gets several tiles.
   }
+}
+
+bool has_row_kernel(const std::string& type) { return type == "f32" || type == "f64" || type.front() == 'c'; }
+
+// Rows past the size of a tile go to a cluster of blocks. There is a build for each eight sizes, and odd sizes take
+// another way in and out.
+TEST_P(Products, OfRowsThatFillACluster) {
+  if (!has_row_kernel(GetParam())) {
+    GTEST_SKIP() << "only real and complex floats and doubles use clusters";
+  }
+  const std::map<std::string, std::vector<factor_list>> shapes = {
+      {"f32", {squares(8, 5), squares(16, 4), squares(15, 4), squares(24, 4), squares(32, 3), squares(31, 3)}},
+      {"f64", {squares(8, 5), squares(16, 4), squares(13, 4), squares(24, 3), squares(32, 3), squares(29, 3)}},
+      {"c64", {squares(8, 5), squares(16, 3)}},
+      {"c128", {squares(8, 5), squares(4, 6), {square(8), square(8), square(8), square(8), square(7)}}}};
+  for (const factor_list& factors : shapes.at(GetParam())) {
+    product_case job{factors};
+    job.vectors = scaled(90'000, 4'000'000) / job.in() + 1;
+    job.has_alpha = random.one_in(2);
+    job.has_beta = random.one_in(2);
+    job.in_place = random.one_in(2);
+    job.conjugated_x = random.one_in(3);
+#ifdef KRONKIT_EMULATOR
+    const std::size_t before = emulator::cluster_launch_count();
+    check(job);
+    EXPECT_EQ(emulator::cluster_launch_count() - before, emulator::played_architecture() == 90 ? 1U : 0U)
+        << factors.size() << " factors of " << factors.back().in;
+#else
+    check(job);
+#endif
+  }
+}
+
+TEST_P(Products, OfLongRowsWithMixedSizes) {
+  const bool is_complex = GetParam().front() == 'c';
+  for (index_t left = has_row_kernel(GetParam()) ? scaled(10, 100) : 1; left > 0 && !HasFailure(); --left) {
+    const index_t most = random.pick({8, 16, is_complex ? 8 : random.pick({24, 32})});
+    const auto draw = [&] { return most - random.pick({0, 0, 0, 1, 2, most / 4}); };
+    const bool is_square = random.one_in(2);
+    product_case job{{}, random.between(1, scaled(3, 40))};
+    while (job.factors.size() < (most == 8 ? 5U : most == 16 ? 4U : 3U)) {
+      const index_t in = draw();
+      job.factors.push_back(dense(is_square ? in : draw(), in));
+    }
+    if (random.one_in(3)) {
+      const factor_spec slowest = dense(random.between(1, 3), random.between(1, 3));
+      job.factors.insert(job.factors.begin(), random.one_in(4) ? identity_of(2) : slowest);
+    }
+    job.non_finite = has_row_kernel(GetParam()) && random.one_in(6) ? 1 : 0;
+    draw_form(job);
+    job.layout = random.one_in(2) ? storage::contiguous_vectors : storage::offset_vectors;
+    check(job);
+  }
+}
+
+// A cluster takes only so many rows, and then makes way for another.
+TEST_P(Products, OfManyMoreRowsThanClusters) {
+  if (GetParam() != "f32") {
+    GTEST_SKIP() << "all types share out their rows alike";
+  }
+  check({squares(8, 4), scaled(131, 50'000)});
 }
 
 // Tiles of 16-bit values move in 8 x 8 blocks where the sizes allow.

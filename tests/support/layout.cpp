@@ -76,6 +76,14 @@ layout packed_by_columns(const shape& extents) {
   return lay_out(extents, matrix_order(extents.size(), true), no_padding);
 }
 
+layout with_gaps_between_rows(rng& random, const shape& extents) {
+  layout result = lay_out(extents, matrix_order(extents.size(), false), [&](index_t stride, bool is_fastest) {
+    return stride + (is_fastest ? 0 : random.pick({0, 1, 2, 4}));
+  });
+  result.offset = random.pick({0, 1, 2, 4});
+  return result;
+}
+
 layout random_layout(rng& random, const shape& extents) {
   index_order order = matrix_order(extents.size(), random.one_in(2));
   if (random.one_in(2)) {

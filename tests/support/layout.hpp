@@ -30,6 +30,9 @@ layout packed(const shape& extents);
 /// Like `packed`, but with the last two indices column-major.
 layout packed_by_columns(const shape& extents);
 
+/// Row-major, with up to four unused elements before it and after each row.
+layout with_gaps_between_rows(rng& random, const shape& extents);
+
 /// Half of the draws are packed and aligned, by rows or by columns. The others may permute, pad, stride and offset.
 layout random_layout(rng& random, const shape& extents);
 

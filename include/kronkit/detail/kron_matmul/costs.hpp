@@ -1,5 +1,5 @@
 // The cost model from which plans are made, in clocks of one multiprocessor of an H200. It is fitted to the times of
-// single passes over factors of size 2 to 80, which it typically misses by 11%.
+// single passes over factors of size 2 to 80, which it typically misses by 11%, and in the row kernel by 8%.
 #pragma once
 
 #include <kronkit/detail/kron_matmul/tuning.hpp>
@@ -61,5 +61,36 @@ inline double column_clocks(const machine& card, index_t in, index_t out) {
   const double arithmetic = static_cast<double>(round_up(in, column_depth) * round_up(out, fragment_outputs)) / 128;
   return 1.17 * overlapped_clocks(transfer, arithmetic);
 }
+
+/// For one column in the row kernel's build for `size`. A plane counts as 2 `size` columns.
+inline double row_column_clocks(const machine& card, int size, int in, bool of_plane) {
+  if (!of_plane && row_goes_by_lanes(card.element_bytes, size)) {
+    return size * round_up(in, row_lane_depth(size)) / 128.0;
+  }
+  const double access = (card.is_complex ? 0.085 : 0.024) / (of_plane ? 2 : 1);
+  return size * (patch_rows(card.is_complex, size) * (card.is_complex ? 2 : 1) / 128.0 + access);
+}
+
+/// What a result costs more because other blocks hold most of its column, and if it does not leave in a packet.
+inline double row_result_clocks(const machine& card, int cluster_blocks, bool in_packets) {
+  const double remote_bytes = card.element_bytes * (1 - 1.0 / cluster_blocks);
+  return in_packets ? 0.034 * remote_bytes : 0.058 * remote_bytes + 0.6;
+}
+
+/// For the `blocks` of a multiprocessor to do their parts of a row each, whose warps wait for memory `rounds` times.
+/// The larger builds are bound by the matrix unit, and lose least if a block is alone.
+inline double row_clocks(const machine& card, int size, double transfer, double arithmetic, int blocks, int rounds) {
+  const double exposed = row_goes_by_lanes(card.element_bytes, size) ? 0.55 : size <= 16 ? 0.27 : 0.1;
+  return overlapped_clocks(blocks * overlapped_clocks(transfer, arithmetic), 500 + 1200.0 * rounds) +
+         exposed * smaller(transfer, arithmetic);
+}
+
+/// A cluster lies within a group of about 16 multiprocessors. Those outside the groups take only pairs of blocks.
+inline double usable_share(int cluster_blocks, int blocks) {
+  return cluster_blocks <= 2 ? 1 : 0.91 * (1 - 16 * blocks % cluster_blocks / (16.0 * blocks));
+}
+
+/// The row kernel must promise this much more than another plan, since the estimates of both can be wrong.
+inline constexpr double row_caution = 1.05;
 
 }  // namespace kronkit::detail::factorwise

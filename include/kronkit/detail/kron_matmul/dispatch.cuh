@@ -10,6 +10,8 @@
 #include <kronkit/detail/kron_matmul/gemm_kernel.cuh>
 #include <kronkit/detail/kron_matmul/gemm_layout.hpp>
 #include <kronkit/detail/kron_matmul/plan.hpp>
+#include <kronkit/detail/kron_matmul/row_kernel.cuh>
+#include <kronkit/detail/kron_matmul/row_layout.hpp>
 #include <kronkit/detail/kron_matmul/small_kernel.cuh>
 #include <kronkit/detail/kron_matmul/small_layout.hpp>
 
@@ -57,8 +59,9 @@ auto with_unit(Use use) {
   const auto describe = [&](auto unit) {
     using Unit = decltype(unit);
     return machine{
-        device.multiprocessors,         device.shared_bytes_per_block, Unit::kind,      sizeof(T),
-        sizeof(typename Unit::operand), sizeof(typename Unit::sum),    is_complex_v<T>, !std::is_same_v<T, __half>};
+        device.multiprocessors,          device.shared_bytes_per_block, Unit::kind,      sizeof(T),
+        sizeof(typename Unit::operand),  sizeof(typename Unit::sum),    is_complex_v<T>, !std::is_same_v<T, __half>,
+        arch::built_architecture() >= 90};
   };
   return has_unit ? use(best_unit<T>{}, describe(best_unit<T>{})) : use(plain_unit<T>{}, describe(plain_unit<T>{}));
 }
@@ -75,6 +78,34 @@ void launch_fused(const problem& job, const machine& card, const plan& passes, i
   arch::launch(shape.is_narrow ? fused_kernel<fused_policy<Unit, has_narrow_build(Unit::kind)>>
                                : fused_kernel<fused_policy<Unit, false>>,
                {shape.blocks, shape.threads, shape.shared_bytes, starts_early(number)}, stream, kernel, data);
+}
+
+template <class T, int Size = max_row_size(is_complex_v<T>)>
+auto row_kernel_for(int size) {
+  if constexpr (Size > patch_size) {
+    if (size < Size) {
+      return row_kernel_for<T, Size - patch_size>(size);
+    }
+  }
+  return row_kernel<T, Size>;
+}
+
+template <class T>
+void launch_row(const problem& job, const machine& card, const plan& passes, int number, const operands<T>& data,
+                bool scales, cudaStream_t stream) {
+  if constexpr (best_unit<T>::kind == unit_kind::fp64) {
+    row_pass kernel;
+    const row_launch rows =
+        describe_row(job, card, passes.modes, passes.passes[number], data.source, data.target, kernel);
+    kernel.scales = scales;
+    kernel.backwards = runs_backwards(number);
+    arch::launch_shape shape{rows.cluster_blocks, rows.threads, rows.shared_bytes, starts_early(number),
+                             rows.cluster_blocks};
+    const int resident = larger(1, arch::resident_clusters(row_kernel_for<T>(rows.size), shape));
+    const index_t waves = ceil_div(kernel.rows.size, resident * max_cluster_rows);
+    shape.blocks *= smaller(kernel.rows.size, waves * resident);
+    arch::launch(row_kernel_for<T>(rows.size), shape, stream, kernel, data);
+  }
 }
 
 template <class T, bool Large>
@@ -117,7 +148,7 @@ void run(const problem& job, const operands<T>& data, const options& settings) {
   with_unit<T>([&](auto unit, const machine& card) {
     small_pass whole;
     if (const small_launch shape = describe_small(job, card, whole); shape.blocks > 0) {
-      arch::launch(small_kernel<T>, {shape.blocks, shape.threads, shape.shared_bytes}, settings.stream, whole, data);
+      arch::launch(small_kernel<T>, {shape.blocks, shape.threads, shape.shared_bytes}, settings.stream, data, whole);
       return;
     }
     const plan passes(job, card);
@@ -136,6 +167,8 @@ void run(const problem& job, const operands<T>& data, const options& settings) {
         launch_gemm<decltype(unit)>(job, card, passes, number, arguments, settings.stream);
       } else if (step.kernel == kernel_kind::column) {
         launch_column(job, card, passes, number, arguments, settings.stream);
+      } else if (step.kernel == kernel_kind::row) {
+        launch_row(job, card, passes, number, arguments, arguments.alpha != one, settings.stream);
       } else {
         launch_fused<decltype(unit)>(job, card, passes, number, arguments, arguments.alpha != one, settings.stream);
       }

@@ -89,8 +89,8 @@ inline void split_into_modes(const problem& job, const machine& card, mode_list&
 enum class buffer : std::uint8_t { spare_0, spare_1, spare_2, x, y };
 inline constexpr int spare_buffers = 3;
 
-/// The column and GEMM kernels apply one dense factor, and have no copy of X at hand for the terms of a sum.
-enum class kernel_kind : std::uint8_t { fused, column, gemm };
+/// The column and GEMM kernels apply one dense factor. Only the fused one has X at hand for the terms of a sum.
+enum class kernel_kind : std::uint8_t { fused, row, column, gemm };
 
 /// One kernel launch: target = [alpha] (the product or sum of some factors) source + [beta or 1] target.
 struct pass {

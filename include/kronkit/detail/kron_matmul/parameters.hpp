@@ -3,7 +3,9 @@
 
 #include <kronkit/detail/core/integer.hpp>
 #include <kronkit/detail/kron_matmul/fixed_list.hpp>
+#include <kronkit/detail/kron_matmul/tuning.hpp>
 
+#include <cstddef>
 #include <cstdint>
 
 namespace kronkit::detail::factorwise {
@@ -29,12 +31,13 @@ struct radix {
     return {base, base <= INT32_MAX ? fast.multiplier : 0, fast.shift};
   }
 
-  KRONKIT_HOST_DEVICE index_t take_digit(index_t& n) const {
+  template <class Number>
+  KRONKIT_HOST_DEVICE Number take_digit(Number& n) const {
     fast_divisor fast;
     fast.multiplier = multiplier;
     fast.shift = shift;
-    const index_t rest = n <= INT32_MAX ? fast.quotient(static_cast<std::uint32_t>(n)) : n / base;
-    const index_t digit = n - rest * base;
+    const auto rest = static_cast<Number>(n <= INT32_MAX ? fast.quotient(static_cast<std::uint32_t>(n)) : n / base);
+    const auto digit = static_cast<Number>(n - rest * base);
     n = rest;
     return digit;
   }
@@ -67,7 +70,8 @@ struct grid {
     size *= positions;
   }
 
-  [[nodiscard]] KRONKIT_HOST_DEVICE origin locate(index_t number) const {
+  template <class Number>
+  [[nodiscard]] KRONKIT_HOST_DEVICE origin locate(Number number) const {
     origin at;
     KRONKIT_NO_UNROLL
     for (int i = 0; i < axes.size; ++i) {
@@ -178,6 +182,7 @@ struct alignas(8) tile_step {
   std::uint8_t longer_slices;
   std::uint8_t groups_at_once;
   step_kind kind;
+  bool in_packets;  ///< A lane's four columns are a packet.
   bool real;
 };
 
@@ -246,6 +251,53 @@ struct column_pass {
   bool backwards;
 };
 
+inline constexpr int max_row_steps = 6;
+inline constexpr int plane_steps = 2;  // The first, which the row kernel takes together.
+
+/// It lies at the start of shared memory, which leaves the registers to the sums.
+struct alignas(16) row_header {
+  std::byte* slices[max_row_size(false)];  ///< Where each lies in the cluster.
+  const void* source[max_cluster_rows];    ///< Of the block's slices.
+  void* target[max_cluster_rows];          ///< Of the whole row.
+};
+
+/// One factor of the row kernel. Offsets and the stride are bytes of shared memory.
+struct row_step {
+  int factor_offset;
+  int table_offset;  ///< The table lists the planes at which its columns start,
+  int planes;        ///< of which a slice has so many.
+  int stride;
+  int in;
+  int out;
+  int first_leaf;
+  int leaves;
+};
+
+struct row_pass {
+  grid rows;
+  fixed_list<row_step, max_row_steps> steps;  ///< Fastest first.
+  row_step last;                              ///< Once more, at a place that the compiler knows.
+  fixed_list<dense_leaf, max_pass_leaves> leaves;
+  fast_divisor slices;       ///< That each block has room for,
+  int slices_offset;         ///< from here on.
+  fast_divisor plane_units;  ///< The columns of a plane are numbered in so many units.
+  int units_each;            ///< A block's share of the last step.
+  int plane_in;              ///< These four are elements of global memory.
+  int plane_out;
+  int slice_in;
+  int slice_out;
+  int line_pairs;          ///< In shared memory, each line of a plane is padded to so many whole pairs.
+  fast_divisor odd_lines;  ///< Gives the padding before a place in a plane.
+  unsigned cluster_blocks;
+  unsigned parts;  ///< Of all rows: one for each block of a cluster.
+  bool loads_pairs;
+  bool stores_packets;
+  bool conjugate;
+  bool reads_target;
+  bool scales;
+  bool backwards;
+};
+
 /// Applies one factor to a vector [outer, in, inner]. Offsets are elements of shared memory.
 struct small_step {
   const void* data;
@@ -275,8 +327,9 @@ struct small_pass {
   strides y_strides;
   fast_divisor parts;  ///< The digits of a block's number: the part of a vector, the vector, and then the batch.
   fast_divisor vectors;
-  fast_divisor last_parts;  ///< Of the last factor that is shared out. They may be uneven.
-  int y_stretch;            ///< The results of those parts together.
+  fast_divisor last_parts;    ///< Of the last factor that is shared out. They may be uneven.
+  int y_stretch;              ///< The results of those parts together.
+  fast_divisor threads_each;  ///< That load one factor.
   int x_length;
   int buffer_offsets[2];
   bool conjugate;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kronkit/detail/kron_matmul/modes.hpp>
+#include <kronkit/detail/kron_matmul/row_shape.hpp>
 #include <kronkit/detail/kron_matmul/tile_shape.hpp>
 
 #include <limits>
@@ -187,12 +188,17 @@ class plan {
 
   using dense_modes = fixed_list<const mode*, max_factors>;
 
+  [[nodiscard]] bool has(leaf_kind kind) const {
+    bool found = false;
+    for (const mode& m : modes) {
+      found = found || (m.bit != 0 && m.kind == kind);
+    }
+    return found;
+  }
+
   /// In a sum, the identities and diagonals would need a pass of their own if no fused one were left to carry them.
   [[nodiscard]] bool takes_column_kernel(const mode& m, bool is_sum) const {
-    bool has_riders = false;
-    for (const mode& other : modes) {
-      has_riders = has_riders || (other.bit != 0 && other.kind != leaf_kind::dense);
-    }
+    const bool has_riders = has(leaf_kind::identity) || has(leaf_kind::diagonal);
     return !m.batched && fits_column_kernel(card_, m.in, m.out) && !(is_sum && has_riders);
   }
 
@@ -229,6 +235,22 @@ class plan {
     return fits && (widest <= always_fused_size || !tile.is_cramped()) ? tile.clocks() : never;
   }
 
+  /// The same, in the row kernel where that is faster. Diagonal factors cannot ride along with it.
+  [[nodiscard]] double cheapest_pass(const dense_modes& dense, int begin, int end, bool is_sum, group& best) const {
+    const double fused = fuse(dense, begin, end, is_sum, best);
+    if (begin > 0 || end > max_row_steps || is_sum || has(leaf_kind::diagonal)) {
+      return fused;
+    }
+    group whole_rows{0, 1, 1, kernel_kind::row};
+    for (int i = 0; i < end; ++i) {
+      whole_rows = {whole_rows.applies | dense[i]->bit, saturating_product(whole_rows.in, dense[i]->in),
+                    saturating_product(whole_rows.out, dense[i]->out), kernel_kind::row};
+    }
+    const double rows = row_shaper(job_, card_, modes, whole_rows.applies).clocks;
+    best = rows < fused ? whole_rows : best;
+    return smaller(rows, fused);
+  }
+
   /// Cuts the dense modes in `set` into the cheapest stretches, and returns those in the order in which to run them.
   void group_dense(mode_set set, bool is_sum, group_list& groups) const {
     dense_modes dense;
@@ -238,7 +260,7 @@ class plan {
       }
     }
     group trial{};
-    if (dense.size > 0 && fuse(dense, 0, dense.size, is_sum, trial) <= 2 * launch_clocks) {
+    if (dense.size > 0 && cheapest_pass(dense, 0, dense.size, is_sum, trial) <= 2 * launch_clocks) {
       groups.push_back(trial);  // No two passes can beat it, so a small call is spared the search.
       return;
     }
@@ -251,7 +273,7 @@ class plan {
     for (int end = 1; end <= dense.size; ++end) {
       clocks[end] = never;
       for (int begin = larger(0, end - max_pass_leaves); begin < end; ++begin) {
-        if (const double total = clocks[begin] + fuse(dense, begin, end, is_sum, trial); total < clocks[end]) {
+        if (const double total = clocks[begin] + cheapest_pass(dense, begin, end, is_sum, trial); total < clocks[end]) {
           clocks[end] = total;
           last[end] = trial;
           start[end] = begin;

@@ -5,6 +5,7 @@
 // one factor at a time, with a thread for each result.
 #pragma once
 
+#include <kronkit/detail/kron_matmul/factor_entries.cuh>
 #include <kronkit/detail/kron_matmul/transfer.cuh>
 #include <kronkit/detail/kron_matmul/tuning.hpp>
 
@@ -13,16 +14,16 @@ namespace kronkit::detail::factorwise {
 /// Starts loading the factors, output index fastest. Each has its own warps, so that none waits for another.
 template <class T>
 KRONKIT_DEVICE void fetch_small_factors(const small_pass& pass, index_t batch, unsigned part, T* shared) {
-  const unsigned warp = threadIdx.x / warp_size;
-  const unsigned warps_each = blockDim.x / warp_size / pass.steps.size;
-  const unsigned number = warp / warps_each;
+  std::uint32_t number = threadIdx.x;
+  const std::uint32_t first = pass.threads_each.take_digit(number);
   if (number >= static_cast<unsigned>(pass.steps.size)) {
     return;
   }
   const small_step& step = pass.steps[static_cast<int>(number)];
-  const unsigned first_output = part / step.part_stride % step.parts * step.out.divisor;
-  const unsigned threads = warps_each * warp_size;
-  for (unsigned entry = threadIdx.x - number * threads; entry < step.in * step.out.divisor; entry += threads) {
+  take_small_digit(part, step.part_stride);
+  const unsigned first_output = take_small_digit(part, step.parts) * step.out.divisor;
+  KRONKIT_NO_UNROLL
+  for (unsigned entry = first; entry < step.in * step.out.divisor; entry += pass.threads_each.divisor) {
     std::uint32_t k = entry;
     const std::uint32_t n = smaller(first_output + step.out.take_digit(k), step.all_out - 1U);
     fetch_entry(shared + step.factor_offset + entry, step.data,
@@ -49,7 +50,7 @@ inline namespace KRONKIT_TARGET {
 
 template <class T>
 __global__ void __launch_bounds__(max_small_threads)
-    small_kernel(const __grid_constant__ small_pass pass, const operands<T> data) {
+    small_kernel(const operands<T> data, const __grid_constant__ small_pass pass) {
   using scalar = accumulator_t<T>;
   T* const shared = reinterpret_cast<T*>(arch::dynamic_shared());
   T* input = shared + pass.buffer_offsets[0];
@@ -59,6 +60,7 @@ __global__ void __launch_bounds__(max_small_threads)
   const std::uint32_t vector = pass.vectors.take_digit(batch);
 
   const T* const x = data.source + batch * pass.x_strides.batch + vector * pass.x_strides.vector;
+  KRONKIT_NO_UNROLL
   for (auto i = static_cast<int>(threadIdx.x); i < pass.x_length; i += static_cast<int>(blockDim.x)) {
     fetch_element(input + i, x + i * pass.x_strides.element);
   }
@@ -74,6 +76,7 @@ __global__ void __launch_bounds__(max_small_threads)
   for (int s = 0; s < pass.steps.size; ++s) {
     const small_step& step = pass.steps[s];
     __syncthreads();
+    KRONKIT_NO_UNROLL
     for (unsigned i = threadIdx.x; i < step.results; i += blockDim.x) {
       const scalar sum = small_result(step, shared + step.factor_offset, input, i);
       if (s + 1 < pass.steps.size) {

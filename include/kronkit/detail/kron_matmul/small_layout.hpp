@@ -92,8 +92,9 @@ inline small_launch describe_small(const problem& job, const machine& card, smal
 
   // Every factor is loaded by warps of its own.
   const auto warps = larger<index_t>(acted.end_leaf, ceil_div(larger(longest, entries / 4), warp_size));
-  return {blocks, static_cast<int>(smaller<index_t>(warps * warp_size, max_small_threads)),
-          static_cast<int>(shared_bytes)};
+  const auto threads = static_cast<int>(smaller<index_t>(warps * warp_size, max_small_threads));
+  kernel.threads_each = fast_divisor(threads / warp_size / acted.end_leaf * warp_size);
+  return {blocks, threads, static_cast<int>(shared_bytes)};
 }
 
 }  // namespace kronkit::detail::factorwise

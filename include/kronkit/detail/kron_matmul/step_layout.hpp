@@ -76,25 +76,35 @@ inline void choose_lane_rows(const fused_pass& kernel, int bank_bits, tile_step&
   }
 }
 
-/// Whether the tile consists of aligned rows of eight 16-bit values, before and after the step.
-inline bool has_blocks(const machine& card, const fused_pass& kernel, const tile_step& step) {
+/// Whether the tile consists of aligned packets, before and after the step.
+inline bool has_packets(const machine& card, const fused_pass& kernel, const tile_step& step) {
   int remainders = step.axis == 0 ? step.in | step.out : columns_along(kernel, step, 0);
   for (int i = 1; i < kernel.axes.size; ++i) {
     remainders |= kernel.axes[i].stride;
   }
-  return card.unit == unit_kind::half && remainders % card.packet_size() == 0;
+  return remainders % card.packet_size() == 0;
 }
 
 inline void deal_columns(const machine& card, const fused_pass& kernel, bool by_lanes, tile_step& step) {
   const int bank_bits = trailing_zeros(bank_row_bytes / larger(card.element_bytes, by_lanes ? 4 : 1));
   step.first_column_axis = static_cast<std::uint8_t>(first_column_axis(kernel, step));
+  const auto list_columns_in_order = [&] {
+    step.row_bits[0] = 0;
+    step.row_bits[1] = 1;
+  };
   if (by_lanes) {
     step.kind = step_kind::lanes;
-    choose_lane_rows(kernel, bank_bits, step);
-  } else if (has_blocks(card, kernel, step)) {
+    step.in_packets = has_lane_packets(card.element_bytes, step.in) && step.axis > 0 && !kernel.finish.is_sum &&
+                      has_packets(card, kernel, step);
+    if (step.in_packets) {
+      step.first_column_axis = 0;
+      list_columns_in_order();
+    } else {
+      choose_lane_rows(kernel, bank_bits, step);
+    }
+  } else if (card.unit == unit_kind::half && has_packets(card, kernel, step)) {
     step.kind = step.axis == 0 ? step_kind::blocks_along : step_kind::blocks_across;
-    step.row_bits[0] = 0;  // The table then lists the columns in order.
-    step.row_bits[1] = 1;
+    list_columns_in_order();
   } else {
     step.kind = step_kind::fragments;
     choose_fragment_rows(kernel, bank_bits, step);

@@ -1,20 +1,13 @@
 // What the fused kernel keeps in shared memory for each step: a table of its columns, and its factor.
 #pragma once
 
+#include <kronkit/detail/kron_matmul/factor_entries.cuh>
 #include <kronkit/detail/kron_matmul/tile_copy.cuh>
 #include <kronkit/detail/kron_matmul/units.cuh>
 
 #include <cstddef>
 
 namespace kronkit::detail::factorwise {
-
-/// Returns n % base and leaves the quotient in n, for n below 2^16. A float reciprocal is exact enough for that.
-KRONKIT_DEVICE unsigned take_small_digit(unsigned& n, unsigned base) {
-  const auto rest = static_cast<unsigned>(__fdividef(static_cast<float>(n) + 0.5F, static_cast<float>(base)));
-  const unsigned digit = n - rest * base;
-  n = rest;
-  return digit;
-}
 
 /// Writes the byte offset of each column into the step's table, the four of a lane side by side.
 template <class T>
@@ -51,54 +44,18 @@ class factor_stager {
 
  public:
   KRONKIT_DEVICE factor_stager(const fused_pass& pass, const tile_step& step, index_t batch, std::byte* staged)
-      : leaves_(&pass.leaves[step.first_leaf]),
+      : whole_{&pass.leaves[step.first_leaf], step.leaves, step.in, batch},
         step_(step),
-        batch_(batch),
         staged_(staged),
         entries_(step.kind == step_kind::lanes ? step.out * per_row : step.depths * step.fragments * per_fragment) {}
 
-  KRONKIT_DEVICE void run(team us) const { step_.leaves == 1 ? copy(us) : multiply_out(us); }
+  KRONKIT_DEVICE void run(team us) const {
+    whole_.stage(
+        entries_, us.thread(), us.threads(), [&](unsigned entry) { return place(entry); },
+        [&](int entry, wide value) { write(entry, value); });
+  }
 
  private:
-  KRONKIT_DEVICE void copy(team us) const {
-    constexpr int together = 4;  // Loads in flight for each thread.
-    KRONKIT_NO_UNROLL
-    for (int first = us.thread(); first < entries_; first += together * us.threads()) {
-      wide values[together];
-      KRONKIT_UNROLL
-      for (int u = 0; u < together; ++u) {
-        const auto [n, k] = place(first + u * us.threads());
-        values[u] = k < step_.in ? load(0, n, k) : wide{};
-      }
-      KRONKIT_UNROLL
-      for (int u = 0; u < together; ++u) {
-        if (first + u * us.threads() < entries_) {
-          write(first + u * us.threads(), values[u]);
-        }
-      }
-    }
-  }
-
-  KRONKIT_DEVICE void multiply_out(team us) const {
-    KRONKIT_NO_UNROLL
-    for (int entry = us.thread(); entry < entries_; entry += us.threads()) {
-      auto [n, k] = place(entry);
-      const int leaves = k < step_.in ? step_.leaves : 0;
-      wide product{};
-      KRONKIT_NO_UNROLL
-      for (int i = 0; i < leaves; ++i) {
-        const wide value = load(i, take_small_digit(n, leaves_[i].out), take_small_digit(k, leaves_[i].in));
-        product = i == 0 ? value : product * value;
-      }
-      write(entry, product);
-    }
-  }
-
-  struct output_and_depth {
-    unsigned n;
-    unsigned k;
-  };
-
   /// Where elements are read one by one, a lane's two outputs are t and t + 4: its stores then meet the same banks as
   /// its loads. Blocks come in the instruction's own order.
   [[nodiscard]] KRONKIT_DEVICE output_and_depth place(unsigned entry) const {
@@ -115,12 +72,6 @@ class factor_stager {
             depth * Unit::depth + (in_blocks ? slot % 4 * 2 + i % 2 + i / 2 * 8 : Unit::depth_of(slot, i))};
   }
 
-  [[nodiscard]] KRONKIT_DEVICE wide load(int leaf, unsigned n, unsigned k) const {
-    const dense_leaf& factor = leaves_[leaf];
-    const index_t offset = batch_ * factor.batch_stride + n * factor.out_stride + k * factor.in_stride;
-    return convert<wide>(load_entry<T>(factor.data, offset, factor.real, factor.conjugate));
-  }
-
   KRONKIT_DEVICE void write(int entry, wide value) const {
     if (step_.kind == step_kind::lanes) {
       reinterpret_cast<accumulator_t<T>*>(staged_)[entry] = convert<accumulator_t<T>>(value);
@@ -129,9 +80,8 @@ class factor_stager {
     }
   }
 
-  const dense_leaf* leaves_;
+  merged_factor<T, wide> whole_;
   const tile_step& step_;
-  index_t batch_;
   std::byte* staged_;
   int entries_;
 };

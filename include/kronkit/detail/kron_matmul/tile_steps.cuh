@@ -5,6 +5,7 @@
 #include <kronkit/detail/kron_matmul/step_columns.cuh>
 
 #include <cstddef>
+#include <cstring>
 
 namespace kronkit::detail::factorwise {
 
@@ -29,34 +30,54 @@ KRONKIT_DEVICE void store_by_lane(const step_operands<T>& on, accumulator_t<T> (
   }
 }
 
+/// Calls `store(y)` with one output of four columns after another.
+template <int In, class T, class Store>
+KRONKIT_DEVICE void for_each_output(const step_operands<T>& on, const accumulator_t<T> (&x)[In][4], Store store) {
+  using factor_row = fragment<accumulator_t<T>, lane_row_length(sizeof(T))>;
+  const auto* const factor = reinterpret_cast<const factor_row*>(on.factor);
+  __syncwarp();
+  KRONKIT_NO_UNROLL
+  for (const factor_row* next = factor; next != factor + on.step.out; ++next) {
+    const factor_row row = *next;
+    accumulator_t<T> y[4];
+    KRONKIT_UNROLL
+    for (int i = 0; i < 4 * In; ++i) {
+      y[i % 4] = i < 4 ? row.values[0] * x[0][i] : multiply_add(row.values[i / 4], x[i / 4][i % 4], y[i % 4]);
+    }
+    store(y);
+  }
+}
+
 /// A lane reads four whole columns, and then works out one output of all four at a time. Lanes past the last column
 /// repeat it, which is why a warp waits between reading and writing.
 template <int In, class T>
 KRONKIT_DEVICE void apply_by_lanes(const step_operands<T>& on) {
-  using scalar = accumulator_t<T>;
-  using factor_row = fragment<scalar, lane_row_length(sizeof(T))>;
-  const auto* const factor = reinterpret_cast<const factor_row*>(on.factor);
   KRONKIT_NO_UNROLL
   for (int first = on.us.warp * lane_step_columns; first < on.step.columns; first += on.us.warps * lane_step_columns) {
     const auto starts = packet<int, 4>::load(on.table + first + 4 * team::lane());
-    scalar x[4][In];
+    accumulator_t<T> x[In][4];
+    if constexpr (has_lane_packets(sizeof(T), In)) {
+      if (on.step.in_packets) {
+        int at = starts[0] & -packet_bytes;
+        KRONKIT_UNROLL
+        for (int k = 0; k < In; ++k) {
+          const auto values = packet<T>::load(reinterpret_cast<const T*>(on.input + at + k * on.stride));
+          std::memcpy(x[k], &values, sizeof values);
+        }
+        for_each_output(on, x, [&](const T(&y)[4]) {
+          packet<T>{{y[0], y[1], y[2], y[3]}}.store(reinterpret_cast<T*>(on.output + at));
+          at += on.stride;
+        });
+        continue;
+      }
+    }
     KRONKIT_UNROLL
     for (int i = 0; i < 4 * In; ++i) {
-      x[i % 4][i / 4] = convert<scalar>(on.read(starts[i % 4] + i / 4 * on.stride));
+      x[i / 4][i % 4] = convert<accumulator_t<T>>(on.read(starts[i % 4] + i / 4 * on.stride));
     }
-    __syncwarp();
     std::byte* results[4] = {on.output + starts[0], on.output + starts[1], on.output + starts[2],
                              on.output + starts[3]};
-    KRONKIT_NO_UNROLL
-    for (const factor_row* next = factor; next != factor + on.step.out; ++next) {
-      const factor_row row = *next;
-      scalar y[4];
-      KRONKIT_UNROLL
-      for (int i = 0; i < 4 * In; ++i) {
-        y[i % 4] = i < 4 ? row.values[0] * x[i][0] : multiply_add(row.values[i / 4], x[i % 4][i / 4], y[i % 4]);
-      }
-      store_by_lane(on, y, results);
-    }
+    for_each_output(on, x, [&](auto& y) { store_by_lane(on, y, results); });
   }
 }
 

@@ -64,6 +64,7 @@ struct machine {
   int sum_bytes;
   bool is_complex;
   bool merges_factors;  ///< Not for __half, whose range is too small for products of entries.
+  bool has_clusters;
 
   [[nodiscard]] gemm_tuning gemm() const { return gemm_tuning_for(unit, element_bytes, sum_bytes); }
   [[nodiscard]] int packet_size() const { return packet_bytes / element_bytes; }
@@ -94,6 +95,50 @@ constexpr index_t column_factor_bytes(index_t in, index_t out) {
   return round_up(in, column_depth) * round_up(out, fragment_outputs) * index_t{sizeof(double)};
 }
 
+/// The row kernel has a build for each multiple of `patch_size`, up to where a plane fills a warp's registers.
+inline constexpr int patch_size = 8;
+
+constexpr int max_row_size(bool is_complex) { return is_complex ? 16 : 32; }
+
+/// Larger clusters are not portable.
+inline constexpr int max_cluster_blocks = 8;
+
+/// A multiprocessor's 16 warps form one, two or four blocks: while one waits at a barrier, the others work. The
+/// smallest build leaves registers for a fifth block.
+inline constexpr int row_warps = 16;
+inline constexpr int least_row_warps = 4;
+
+KRONKIT_HOST_DEVICE constexpr int resident_row_warps(int size) { return size == patch_size ? 20 : row_warps; }
+
+/// Clusters of more than two leave a tenth of the card idle. With nothing to overlap besides, two passes are as fast.
+constexpr int least_row_blocks(int cluster_blocks) { return cluster_blocks > 2 ? 2 : 1; }
+
+/// After so many rows a cluster makes way for another, which keeps the card's accesses close together.
+inline constexpr int max_cluster_rows = 64;
+
+/// The rows of a staged factor: real ones in sixteens, or both parts of complex ones.
+constexpr int patch_rows(bool is_complex, int size) { return is_complex ? 2 * size : round_up(size, 2 * patch_size); }
+
+/// The planes that a warp has in flight. More would spill.
+inline constexpr int max_planes_at_once = 8;
+
+KRONKIT_HOST_DEVICE constexpr int planes_at_once(bool is_complex, int size) {
+  return larger(1, max_planes_at_once * patch_size * patch_size / (size * size) / (is_complex ? 2 : 1));
+}
+
+/// After the planes, small factors of floats go by lanes, since converting would take longer than multiplying.
+KRONKIT_HOST_DEVICE constexpr bool row_goes_by_lanes(int element_bytes, int size) {
+  return element_bytes == 4 && size <= 16;
+}
+
+/// The packets that such a lane has in flight.
+KRONKIT_HOST_DEVICE constexpr int row_lane_depth(int size) { return size == patch_size ? 8 : 4; }
+
+/// A lane takes a packet of columns. In patches, a warp takes as many as give each lane up to 32 registers of sums.
+KRONKIT_HOST_DEVICE constexpr int row_unit_columns(int element_bytes, bool is_complex, int size) {
+  return row_goes_by_lanes(element_bytes, size) ? 4 : (is_complex ? 256 : 512) / (size == 24 ? 32 : size);
+}
+
 /// Neighbouring factors are multiplied out on chip, where that makes fuller fragments, up to this size.
 inline constexpr int max_merged_size = 32;
 inline constexpr int max_merged_leaves = 4;
@@ -112,6 +157,9 @@ KRONKIT_HOST_DEVICE constexpr int lane_row_length(int element_bytes) { return el
 
 /// A lane then has four columns, so that each entry of the factor serves four times.
 inline constexpr int lane_step_columns = 4 * warp_size;
+
+/// They move as one packet if they are neighbours, except at the one size where that would spill.
+KRONKIT_HOST_DEVICE constexpr bool has_lane_packets(int element_bytes, int in) { return element_bytes == 4 && in <= 8; }
 
 inline bool fits_lanes(const machine& card, index_t in, index_t out) {
   return larger(in, out) <= max_lane_size(card.element_bytes);

@@ -1,0 +1,103 @@
+// Applies three to six small factors in one trip through memory, to contiguous rows of up to about 800 KB.
+//
+// A cluster of blocks owns one row at a time, which spans the indices of the pass's factors. Each block holds some
+// slices of it, along the slowest index. It applies the two fastest factors while it loads them, and the middle ones
+// in place. For the last factor it reads its share of the columns from all blocks, and stores their results.
+#pragma once
+
+#include <kronkit/detail/arch/early_start.cuh>
+#include <kronkit/detail/kron_matmul/row_planes.cuh>
+#include <kronkit/detail/kron_matmul/row_staging.cuh>
+#include <kronkit/detail/kron_matmul/row_stores.cuh>
+
+namespace kronkit::detail::factorwise {
+
+/// Other blocks may still be reading the row before this one, so each warp waits for them before its first store.
+template <int Size, class T>
+KRONKIT_DEVICE void load_planes(const row_part<T>& mine, int turn) {
+  const int count = mine.slices_in() * mine.pass.steps[1].planes;
+  plane_batch<T, Size> batch(mine.pass, count);
+  const int start = fresh_warp() * batch.planes;
+  KRONKIT_NO_UNROLL
+  for (int first = start; first < count; first += block_warps() * batch.planes) {
+    batch.load_and_apply_fast_factor(mine.source(turn), first);
+    if (first == start) {
+      arch::wait_for_cluster();
+    }
+    batch.apply_slow_factor_and_store(first);
+  }
+  if (start >= count) {
+    arch::wait_for_cluster();
+  }
+}
+
+/// Calls `use` with a lane's results, for each of its warp's groups among the units [begin, end).
+template <class T, int Size, class Slice, class Use>
+KRONKIT_DEVICE void for_each_group(const row_pass& pass, const row_step& step, int begin, int end, Slice slice,
+                                   Use use) {
+  const column_group<T, Size> group(pass, step);
+  KRONKIT_NO_UNROLL
+  for (int first = begin + fresh_warp() * group.units; first < end; first += block_warps() * group.units) {
+    auto y = group.compute(first, end, slice);
+    use(y);
+  }
+}
+
+template <int Size, class T>
+KRONKIT_DEVICE void apply_middle_factor(const row_part<T>& mine, const row_step& step) {
+  const auto slice = [&](int k) { return arch::dynamic_shared() + k * step.stride; };
+  const auto units = static_cast<int>(mine.slices_in() * step.planes * mine.pass.plane_units.divisor);
+  for_each_group<T, Size>(mine.pass, step, 0, units, slice, [&](auto& y) { put_back<T>(y, step, slice); });
+}
+
+template <int Size, class T>
+KRONKIT_DEVICE void apply_last_factor(const row_part<T>& mine, int turn) {
+  const row_pass& pass = mine.pass;
+  const auto slice = [](int k) { return shared_header().slices[k]; };
+  const int begin = arch::cluster_rank() * pass.units_each;
+  const int end = smaller(begin + pass.units_each, static_cast<int>(pass.last.planes * pass.plane_units.divisor));
+  for_each_group<T, Size>(pass, pass.last, begin, end, slice, [&](auto& y) {
+    pass.stores_packets ? store_packets(mine, turn, y) : put_back<T>(y, pass.last, slice);
+  });
+}
+
+inline namespace KRONKIT_TARGET {
+
+template <class T, int Size>
+__global__ void __launch_bounds__(resident_row_warps(Size) * warp_size, 1)
+    row_kernel(const __grid_constant__ row_pass pass, const __grid_constant__ operands<T> data) {
+  using arch::shows;
+  const row_part<T> mine{pass, data};
+  arch::let_next_kernel_start();
+  mine.find_rows();
+  mine.prefetch_source(0);
+  stage_row_steps<T, Size>(pass);
+  arch::wait_for_previous_kernel();
+  __syncthreads();
+  arch::arrive_in_cluster<shows::nothing>();
+
+  KRONKIT_NO_UNROLL
+  for (int turn = 0; mine.has_row(turn); ++turn) {
+    load_planes<Size>(mine, turn);
+    mine.prefetch_old_values(turn);
+    KRONKIT_NO_UNROLL
+    for (int s = plane_steps; s + 1 < pass.steps.size; ++s) {
+      __syncthreads();
+      apply_middle_factor<Size>(mine, pass.steps[s]);
+    }
+    arch::arrive_in_cluster<shows::own_shared_memory>();
+    mine.prefetch_source(turn + 1);  // Any sooner, and the rows would crowd each other out of L2.
+    arch::wait_for_cluster();
+    apply_last_factor<Size>(mine, turn);
+    if (!pass.stores_packets) {
+      arch::arrive_in_cluster<shows::everything>();
+      arch::wait_for_cluster();
+      store_slices(mine, turn);
+    }
+    arch::arrive_in_cluster<shows::nothing>();  // What it has read has gone into its stores, so the reads are over.
+  }
+  arch::wait_for_cluster();  // A block's shared memory ends with it.
+}
+
+}  // namespace KRONKIT_TARGET
+}  // namespace kronkit::detail::factorwise

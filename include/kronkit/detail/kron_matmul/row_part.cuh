@@ -1,0 +1,93 @@
+// Which part of which rows a block of the row kernel has. Clusters take the rows in turns.
+#pragma once
+
+#include <kronkit/detail/arch/cache_hints.cuh>
+#include <kronkit/detail/arch/cluster.cuh>
+#include <kronkit/detail/arch/global_memory.cuh>
+#include <kronkit/detail/arch/shared_memory.cuh>
+#include <kronkit/detail/kron_matmul/parameters.hpp>
+#include <kronkit/detail/kron_matmul/problem.hpp>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace kronkit::detail::factorwise {
+
+// The shuffles hide these two from the compiler. It would work out every address that follows from them ahead of the
+// loops, and then spill those.
+
+KRONKIT_DEVICE int fresh_lane() {
+  const unsigned lane = threadIdx.x % warp_size;
+  return static_cast<int>(__shfl_sync(all_lanes, lane, static_cast<int>(lane)) % warp_size);
+}
+
+KRONKIT_DEVICE int fresh_warp() { return __shfl_sync(all_lanes, static_cast<int>(threadIdx.x / warp_size), 0); }
+
+KRONKIT_DEVICE int block_warps() { return static_cast<int>(blockDim.x / warp_size); }
+
+KRONKIT_DEVICE row_header& shared_header() { return *reinterpret_cast<row_header*>(arch::dynamic_shared()); }
+
+KRONKIT_DEVICE int* plane_table(const row_step& step) {
+  return reinterpret_cast<int*>(arch::dynamic_shared() + step.table_offset);
+}
+
+template <class T>
+struct row_part {
+  const row_pass& pass;
+  const operands<T>& data;
+
+  [[nodiscard]] KRONKIT_DEVICE bool has_row(int turn) const { return number(turn) < pass.parts; }
+
+  /// Each thread finds one, and notes it in the header.
+  KRONKIT_DEVICE void find_rows() const {
+    if (const auto turn = static_cast<int>(threadIdx.x); turn < max_cluster_rows && has_row(turn)) {
+      const unsigned part = pass.backwards ? pass.parts - 1 - number(turn) : number(turn);
+      const origin at = pass.rows.locate(static_cast<int>(part / pass.cluster_blocks));
+      shared_header().source[turn] = data.source + at.source + first_slice() * pass.slice_in;
+      shared_header().target[turn] = data.target + at.target;
+    }
+  }
+
+  [[nodiscard]] KRONKIT_DEVICE int first_slice() const {
+    return arch::cluster_rank() * static_cast<int>(pass.slices.divisor);
+  }
+  [[nodiscard]] KRONKIT_DEVICE int slices_in() const { return slices_of(pass.last.in); }
+  [[nodiscard]] KRONKIT_DEVICE int slices_out() const { return slices_of(pass.last.out); }
+
+  KRONKIT_DEVICE static const T* source(int turn) {
+    return arch::as_global(static_cast<const T*>(shared_header().source[turn]));
+  }
+  KRONKIT_DEVICE static T* row_target(int turn) {
+    return arch::as_global(static_cast<T*>(shared_header().target[turn]));
+  }
+  [[nodiscard]] KRONKIT_DEVICE T* target(int turn) const { return row_target(turn) + first_slice() * pass.slice_out; }
+
+  KRONKIT_DEVICE void prefetch_source(int turn) const {
+    if (threadIdx.x == 0 && has_row(turn)) {
+      prefetch(source(turn), slices_in() * pass.slice_in);
+    }
+  }
+
+  KRONKIT_DEVICE void prefetch_old_values(int turn) const {
+    if (threadIdx.x == 0 && pass.reads_target) {
+      prefetch(target(turn), slices_out() * pass.slice_out);
+    }
+  }
+
+ private:
+  KRONKIT_DEVICE static unsigned number(int turn) { return blockIdx.x + turn * gridDim.x; }
+
+  [[nodiscard]] KRONKIT_DEVICE int slices_of(int all) const {
+    return larger(0, smaller(all - first_slice(), static_cast<int>(pass.slices.divisor)));
+  }
+
+  /// Asks L2 for the whole packets among the elements.
+  KRONKIT_DEVICE static void prefetch(const T* from, int elements) {
+    const auto skipped = static_cast<int>(-reinterpret_cast<std::uintptr_t>(from) % packet_bytes);
+    if (const int bytes = (elements * static_cast<int>(sizeof(T)) - skipped) & -packet_bytes; bytes > 0) {
+      arch::prefetch_range(reinterpret_cast<const std::byte*>(from) + skipped, bytes);
+    }
+  }
+};
+
+}  // namespace kronkit::detail::factorwise

@@ -1,0 +1,176 @@
+// The row kernel's later factors, to which each place in a plane is a column. A warp reads a group of columns from
+// shared memory, and works out all their outputs: by patches, or for small factors of floats by lanes.
+//
+// A group may reach into the padding of a plane, where nothing matters. Past the end of a column a lane reads its last
+// value again, against a zero of the factor.
+#pragma once
+
+#include <kronkit/detail/kron_matmul/row_patches.cuh>
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+namespace kronkit::detail::factorwise {
+
+/// Where a lane's columns start.
+struct column_start {
+  int offset;    ///< In bytes of shared memory.
+  int plane;     ///< Among those of the step,
+  int position;  ///< and in elements from there.
+
+  template <class T>
+  KRONKIT_DEVICE static column_start of(const row_pass& pass, const row_step& step, std::uint32_t unit, int columns) {
+    const auto position = static_cast<int>(pass.plane_units.take_digit(unit)) * columns;
+    return {plane_table(step)[unit] + position * static_cast<int>(sizeof(T)), static_cast<int>(unit), position};
+  }
+};
+
+/// A lane's results: every fourth packet of `Outputs` outputs, which lie `OutputStep` apart.
+template <class T, int Outputs, int OutputStep, int Packets>
+struct lane_results {
+  static constexpr bool spans_padding = OutputStep > 1;  // Lanes take single packets, which end with the plane.
+
+  packet<T> packets[Outputs][Packets];
+  column_start start;
+  int first_output;
+
+  /// Calls `visit(packet, output, column, exists)` for each. Both numbers count from the lane's first.
+  template <class Visit>
+  KRONKIT_DEVICE void for_each(int outputs, Visit visit) {
+    KRONKIT_UNROLL
+    for (int i = 0; i < Outputs; ++i) {
+      KRONKIT_UNROLL
+      for (int j = 0; j < Packets; ++j) {
+        visit(packets[i][j], i * OutputStep, j * 4 * packet<T>::size, i * OutputStep < outputs - first_output);
+      }
+    }
+  }
+};
+
+// The two kinds of group have the same members. A step's columns are numbered in units, and a group takes `units` of
+// them. The offset of a column adds to `slice(k)`, for its value at depth k.
+
+template <class T, int Size>
+class patch_group {
+  using factor = patch_factor<T, Size>;
+  static constexpr int patches = factor::patches;
+  static constexpr int columns = row_unit_columns(sizeof(T), is_complex_v<T>, Size);
+
+  /// A lane loads 8 bytes and stores 16. So two patches of floats take turns along the columns, and a complex double
+  /// counts as two columns, one for each part.
+  using part = std::conditional_t<sizeof(T) == 16, double, T>;
+  static constexpr int woven = 8 / sizeof(part);
+  static constexpr int width = columns * sizeof(T) / sizeof(part) / patch_size;
+  static constexpr int bands_at_once = width * factor::bands <= 4 ? factor::bands : 1;
+
+ public:
+  using staged = typename factor::wide;
+  using results = lane_results<T, patches, patch_size, width / woven>;
+  static constexpr int entries = factor::entries;
+  static constexpr int units = 1;
+
+  /// Lanes that load together get neighbouring depths, and those that store together outputs two apart.
+  KRONKIT_DEVICE static output_and_depth place(unsigned entry) {
+    const auto [n, k] = factor::place(entry);
+    return {n - n % patch_size + output_of(n % patch_size), k - k % patch_size + k % patch_size / 2 + k % 2 * 4};
+  }
+
+  KRONKIT_DEVICE patch_group(const row_pass& pass, const row_step& step) : pass_(pass), step_(step), factor_(step) {}
+
+  template <class Slice>
+  KRONKIT_DEVICE results compute(int first, int /*end*/, Slice slice) const {
+    const int lane = fresh_lane();
+    results y;
+    y.start = column_start::of<T>(pass_, step_, first, columns);
+    lane_pair<part> x[patches][width];
+    KRONKIT_UNROLL
+    for (int i = 0; i < 2 * patches; ++i) {
+      const std::byte* const line = slice(smaller(4 * i + lane % 4, step_.in - 1)) + (y.start.offset + lane / 4 * 8);
+      KRONKIT_UNROLL
+      for (int j = 0; j < width; j += woven) {
+        const auto loaded = reinterpret_cast<const fragment<part, woven>*>(line)[j / woven * patch_size];
+        KRONKIT_UNROLL
+        for (int w = 0; w < woven; ++w) {
+          x[i / 2][j + w].values[i % 2] = loaded.values[w];
+        }
+      }
+    }
+    __syncwarp();
+    const auto keep = [&](int i, int j, auto sums) {
+      KRONKIT_UNROLL
+      for (int e = 0; e < packet<T>::size / woven; ++e) {
+        y.packets[i][j / woven][e * woven + j % woven] = convert<T>(sums.values[e]);
+      }
+    };
+    factor_.template multiply<width, bands_at_once>([&](int d, int j) { return x[d][j]; }, keep);
+    y.start.offset += lane % 4 * packet_bytes;
+    y.start.position += lane % 4 * packet<T>::size;
+    y.first_output = static_cast<int>(output_of(lane / 4));
+    return y;
+  }
+
+ private:
+  KRONKIT_DEVICE static unsigned output_of(unsigned g) { return g / 4 * 4 + g % 2 * 2 + g / 2 % 2; }
+
+  const row_pass& pass_;
+  const row_step& step_;
+  factor factor_;
+};
+
+/// A lane has a packet of columns, and the sums of all their outputs.
+template <class T, int Size>
+class lane_group {
+  static constexpr int width = packet<T>::size;
+  static constexpr int depth = row_lane_depth(Size);
+
+ public:
+  using staged = T;
+  using results = lane_results<T, Size, 1, 1>;
+  static constexpr int entries = Size * Size;
+  static constexpr int units = warp_size;
+
+  KRONKIT_DEVICE static output_and_depth place(unsigned entry) { return {entry % Size, entry / Size}; }
+
+  KRONKIT_DEVICE lane_group(const row_pass& pass, const row_step& step) : pass_(pass), step_(step) {}
+
+  template <class Slice>
+  KRONKIT_DEVICE results compute(int first, int end, Slice slice) const {
+    const int lane = fresh_lane();
+    const int unit = first + lane;
+    results y{{}, column_start::of<T>(pass_, step_, smaller(unit, end - 1), width), 0};
+    const T* factor = reinterpret_cast<const T*>(arch::dynamic_shared() + step_.factor_offset);
+    int done = 0;
+    KRONKIT_NO_UNROLL
+    do {
+      packet<T> x[depth];
+      KRONKIT_UNROLL
+      for (int k = 0; k < depth; ++k) {
+        x[k] = packet<T>::load(reinterpret_cast<const T*>(slice(smaller(done + k, step_.in - 1)) + y.start.offset));
+      }
+      KRONKIT_UNROLL
+      for (int i = 0; i < depth * Size; i += width) {
+        const auto some = packet<T>::load(factor + i);
+        KRONKIT_UNROLL
+        for (int j = 0; j < width * width; ++j) {
+          T& sum = y.packets[i % Size + j / width][0][j % width];
+          sum = multiply_add(some[j / width], x[i / Size][j % width], sum);
+        }
+      }
+      factor += depth * Size;
+      done += depth;
+    } while (depth < Size && done < step_.in);
+    __syncwarp();
+    y.first_output = unit < end ? 0 : Size;  // A lane past the last column has no outputs.
+    return y;
+  }
+
+ private:
+  const row_pass& pass_;
+  const row_step& step_;
+};
+
+template <class T, int Size>
+using column_group = std::conditional_t<row_goes_by_lanes(sizeof(T), Size), lane_group<T, Size>, patch_group<T, Size>>;
+
+}  // namespace kronkit::detail::factorwise
