@@ -325,7 +325,7 @@ TEST_P(Products, OfRowsThatFillACluster) {
     GTEST_SKIP() << "only real and complex floats and doubles use clusters";
   }
   const std::map<std::string, std::vector<factor_list>> shapes = {
-      {"f32", {squares(8, 5), squares(16, 4), squares(15, 4), squares(24, 4), squares(32, 3), squares(31, 3)}},
+      {"f32", {squares(8, 5), squares(16, 4), squares(15, 4), squares(32, 3), squares(31, 3)}},
       {"f64", {squares(8, 5), squares(16, 4), squares(13, 4), squares(24, 3), squares(32, 3), squares(29, 3)}},
       {"c64", {squares(8, 5), squares(16, 3)}},
       {"c128", {squares(8, 5), squares(4, 6), {square(8), square(8), square(8), square(8), square(7)}}}};

@@ -14,23 +14,21 @@ KRONKIT_DEVICE T* as_global(T* pointer) {
   return pointer;
 }
 
-/// One 16-byte store. In an unrolled loop with a run-time stride, nvcc splits a plain one into words.
-template <class T>
-KRONKIT_DEVICE void store_packet(T* global, const packet<T>& values) {
-  std::uint32_t words[4];
+/// One store of 8 or 16 bytes, if `valid`. In an unrolled loop with a run-time stride, nvcc splits a plain one into
+/// words, and an `if` would put a branch around this one.
+template <class T, int Size>
+KRONKIT_DEVICE void store_packet(T* global, const packet<T, Size>& values, bool valid = true) {
+  std::uint32_t words[sizeof values / 4];
   std::memcpy(words, &values, sizeof words);
-  asm volatile("st.global.v4.b32 [%0], {%1,%2,%3,%4};" ::"l"(__cvta_generic_to_global(global)), "r"(words[0]),
-               "r"(words[1]), "r"(words[2]), "r"(words[3]));
-}
-
-/// The same if `valid`, without the branch that an `if` would put around it.
-template <class T>
-KRONKIT_DEVICE void store_packet(T* global, const packet<T>& values, bool valid) {
-  std::uint32_t words[4];
-  std::memcpy(words, &values, sizeof words);
-  asm volatile("{ .reg .pred valid; setp.ne.b32 valid, %5, 0; @valid st.global.v4.b32 [%0], {%1,%2,%3,%4}; }" ::"l"(
-                   __cvta_generic_to_global(global)),
-               "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]), "r"(valid ? 1 : 0));
+  const auto address = __cvta_generic_to_global(global);
+  const int stores = valid ? 1 : 0;
+  if constexpr (sizeof values == 8) {
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %1, 0; @p st.global.v2.b32 [%0], {%2,%3}; }" ::"l"(address),
+                 "r"(stores), "r"(words[0]), "r"(words[1]));
+  } else {
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %1, 0; @p st.global.v4.b32 [%0], {%2,%3,%4,%5}; }" ::"l"(address),
+                 "r"(stores), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]));
+  }
 }
 
 }  // namespace kronkit::detail::arch

@@ -5,6 +5,7 @@
 // neighbours, along a column or across two, the square is made of two such pairs.
 #pragma once
 
+#include <kronkit/detail/arch/global_memory.cuh>
 #include <kronkit/detail/core/access.hpp>
 #include <kronkit/detail/kron_matmul/parameters.hpp>
 #include <kronkit/detail/kron_matmul/tuning.hpp>
@@ -80,8 +81,8 @@ class square_cursor {
   KRONKIT_DEVICE void store_next(const column_side& side, const square<T>& values) {
     KRONKIT_UNROLL
     for (int j = 0; j < 2; ++j) {
-      if (Paired && left_[j] > 0) {
-        values.pairs[j].store(pairs_[j]);
+      if constexpr (Paired) {
+        arch::store_packet(pairs_[j], values.pairs[j], left_[j] > 0);
       }
       if (!Paired && left_[j] > 0) {
         *pairs_[j] = values.pairs[j][0];

@@ -99,10 +99,25 @@ class column_warp {
   KRONKIT_DEVICE void store(index_t tile) const {
     origin at;
     const bool exists = locate(tile, at);
+    cursor<T> target(mine_, data_.target, exists ? at.target : -1, pass_.target);
+    const bool is_plain = !pass_.finish.scales && !pass_.finish.reads_target && pass_.finish.diagonals.size == 0;
+    Policy::paired&& is_plain ? store_plain(target) : store_finished(at, target);
+  }
+
+ private:
+  /// Any other arithmetic holds up the matrix unit. Only the paired builds spend compile time on sparing it.
+  KRONKIT_DEVICE void store_plain(cursor<T> target) const {
+    KRONKIT_UNROLL
+    for (int n = 0; n < Policy::fragments; ++n) {
+      const auto sum = [&](int i) { return static_cast<T>(sums_[n][i]); };
+      target.store_next(pass_.target, mine_.by_columns(square<T>{{{{sum(0), sum(1)}}, {{sum(2), sum(3)}}}}));
+    }
+  }
+
+  KRONKIT_DEVICE void store_finished(const origin& at, cursor<T> target) const {
     T weight[1];
     find_weights<T>(pass_.finish, at.batch, at.diagonal, false, weight);
     const T weights[2] = {mine_.of_column(0, weight[0] * data_.alpha), mine_.of_column(1, weight[0] * data_.alpha)};
-    cursor<T> target(mine_, data_.target, exists ? at.target : -1, pass_.target);
     constexpr int together = 2;  // A load cannot pass the store before it.
     KRONKIT_UNROLL
     for (int first = 0; first < Policy::fragments; first += together) {
@@ -127,7 +142,6 @@ class column_warp {
     }
   }
 
- private:
   /// Lane l finds column l of the tile, if there is one.
   KRONKIT_DEVICE bool locate(index_t tile, origin& at) const {
     const index_t column = (pass_.backwards ? pass_.tiles - 1 - tile : tile) * column_tile + mine_.lane;

@@ -49,6 +49,11 @@ constexpr bool runs_backwards(int pass_number) { return pass_number % 2 == 1; }
 /// be writing them.
 constexpr bool starts_early(int pass_number) { return pass_number > 0; }
 
+template <class T>
+bool scales(const operands<T>& data) {
+  return data.alpha != convert<accumulator_t<T>>(1);
+}
+
 inline namespace KRONKIT_TARGET {
 
 /// Calls `use` with the unit that multiplies T fastest, in the code that was built and on the card that runs it.
@@ -68,11 +73,11 @@ auto with_unit(Use use) {
 
 template <class Unit, class Data>
 void launch_fused(const problem& job, const machine& card, const plan& passes, int number, const Data& data,
-                  bool scales, cudaStream_t stream) {
+                  cudaStream_t stream) {
   fused_pass kernel;
   const fused_launch shape =
       describe_fused(job, card, passes.modes, passes.passes[number], data.source, data.target, kernel);
-  kernel.finish.scales = scales;
+  kernel.finish.scales = scales(data);
   kernel.backwards = runs_backwards(number);
   kernel.follows = starts_early(number);
   arch::launch(shape.is_narrow ? fused_kernel<fused_policy<Unit, has_narrow_build(Unit::kind)>>
@@ -87,17 +92,17 @@ auto row_kernel_for(int size) {
       return row_kernel_for<T, Size - patch_size>(size);
     }
   }
-  return row_kernel<T, Size>;
+  return row_kernel<T, row_size_for(sizeof(T), Size)>;
 }
 
 template <class T>
 void launch_row(const problem& job, const machine& card, const plan& passes, int number, const operands<T>& data,
-                bool scales, cudaStream_t stream) {
+                cudaStream_t stream) {
   if constexpr (best_unit<T>::kind == unit_kind::fp64) {
     row_pass kernel;
     const row_launch rows =
         describe_row(job, card, passes.modes, passes.passes[number], data.source, data.target, kernel);
-    kernel.scales = scales;
+    kernel.scales = scales(data);
     kernel.backwards = runs_backwards(number);
     arch::launch_shape shape{rows.cluster_blocks, rows.threads, rows.shared_bytes, starts_early(number),
                              rows.cluster_blocks};
@@ -120,6 +125,7 @@ void launch_column(const problem& job, const machine& card, const plan& passes, 
   if constexpr (std::is_floating_point_v<T>) {
     column_pass kernel;
     describe_column(job, card, passes.modes, passes.passes[number], data.source, data.target, kernel);
+    kernel.finish.scales = scales(data);
     kernel.backwards = runs_backwards(number);
     const bool large = kernel.fragments > column_tuning_for(false, sizeof(T)).most_fragments;
     const arch::launch_shape shape{
@@ -168,9 +174,9 @@ void run(const problem& job, const operands<T>& data, const options& settings) {
       } else if (step.kernel == kernel_kind::column) {
         launch_column(job, card, passes, number, arguments, settings.stream);
       } else if (step.kernel == kernel_kind::row) {
-        launch_row(job, card, passes, number, arguments, arguments.alpha != one, settings.stream);
+        launch_row(job, card, passes, number, arguments, settings.stream);
       } else {
-        launch_fused<decltype(unit)>(job, card, passes, number, arguments, arguments.alpha != one, settings.stream);
+        launch_fused<decltype(unit)>(job, card, passes, number, arguments, settings.stream);
       }
     }
   });

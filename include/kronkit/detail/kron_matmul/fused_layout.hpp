@@ -144,7 +144,7 @@ inline int describe_steps(const problem& job, const machine& card, const pass& w
     step.axis = static_cast<std::uint8_t>(i);
     step.first_leaf = static_cast<std::uint8_t>(kernel.leaves.size);
     step.leaves = static_cast<std::uint8_t>(a.factor->leaves);
-    deal_columns(card, kernel, a.by_lanes, step);
+    deal_columns(card, kernel, narrow, a.by_lanes, step);
     const staged_shape staged(card, a, narrow && step.kind == step_kind::fragments);
     step.depths = static_cast<std::uint8_t>(staged.depths);
     step.fragment_reciprocal = static_cast<std::uint16_t>(ceil_div(1 << 15, staged.fragments));

@@ -31,7 +31,6 @@ class patch_factor {
 
  public:
   using wide = typename fp64_unit<T>::operand;
-  using staged = wide;
   static constexpr int patches = Size / patch_size;
   static constexpr int bands = ceil_div(patches, height);
   static constexpr int entries = patches * bands * 2 * warp_size * height;

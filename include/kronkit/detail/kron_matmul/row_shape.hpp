@@ -97,7 +97,7 @@ class row_shaper {
       set &= ~m.bit;
       length_in_ *= m.in;
       length_out_ *= m.out;
-      size = larger(size, round_up(static_cast<int>(widest), patch_size));
+      size = larger(size, row_size_for(card_.element_bytes, static_cast<int>(widest)));
     }
     return modes.size > plane_steps && most_rows <= INT32_MAX / max_cluster_blocks;
   }

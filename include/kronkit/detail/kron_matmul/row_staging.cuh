@@ -3,24 +3,31 @@
 
 #include <kronkit/detail/kron_matmul/row_steps.cuh>
 
+#include <cstddef>
 #include <cstdint>
 
 namespace kronkit::detail::factorwise {
 
-/// `Order` says which entries go where, and as what.
-template <class T, class Order>
-KRONKIT_DEVICE void stage_row_factor(const row_pass& pass, const row_step& step) {
-  using staged = typename Order::staged;
+template <class T, int Size>
+KRONKIT_DEVICE void stage_row_factor(const row_pass& pass, const row_step& step, bool of_planes) {
+  using planes = patch_factor<T, Size>;
+  using columns = column_group<T, Size>;
+  using wide = typename planes::wide;
   const auto place = [&](unsigned entry) {
-    const output_and_depth at = Order::place(entry);
+    const output_and_depth at = of_planes ? planes::place(entry) : columns::place(entry);
     return output_and_depth{smaller(at.n, step.out - 1U), at.k};
   };
-  const auto write = [&](int entry, auto value) {
-    reinterpret_cast<staged*>(arch::dynamic_shared() + step.factor_offset)[entry] = convert<staged>(value);
+  const auto write = [&](int entry, wide value) {
+    std::byte* const staged = arch::dynamic_shared() + step.factor_offset;
+    if (of_planes || !row_goes_by_lanes(sizeof(T), Size)) {
+      reinterpret_cast<wide*>(staged)[entry] = value;
+    } else {
+      reinterpret_cast<T*>(staged)[entry] = convert<T>(value);
+    }
   };
-  const merged_factor<T, typename fp64_unit<T>::operand> factor{&pass.leaves[step.first_leaf], step.leaves,
-                                                                static_cast<unsigned>(step.in), 0};
-  factor.stage(Order::entries, static_cast<int>(threadIdx.x), static_cast<int>(blockDim.x), place, write);
+  const merged_factor<T, wide> factor{&pass.leaves[step.first_leaf], step.leaves, static_cast<unsigned>(step.in), 0};
+  factor.stage(of_planes ? planes::entries : columns::entries, static_cast<int>(threadIdx.x),
+               static_cast<int>(blockDim.x), place, write);
 }
 
 /// Lists the offsets of the planes at which the columns of step s start. The last step has those of one slice.
@@ -43,8 +50,7 @@ template <class T, int Size>
 KRONKIT_DEVICE void stage_row_steps(const row_pass& pass) {
   KRONKIT_NO_UNROLL
   for (int s = 0; s < pass.steps.size; ++s) {
-    s < plane_steps ? stage_row_factor<T, patch_factor<T, Size>>(pass, pass.steps[s])
-                    : stage_row_factor<T, column_group<T, Size>>(pass, pass.steps[s]);
+    stage_row_factor<T, Size>(pass, pass.steps[s], s < plane_steps);
     stage_plane_table(pass, s);
   }
   if (std::uint32_t owner = threadIdx.x; static_cast<int>(owner) < larger(pass.last.in, pass.last.out)) {

@@ -65,7 +65,6 @@ class patch_group {
   static constexpr int bands_at_once = width * factor::bands <= 4 ? factor::bands : 1;
 
  public:
-  using staged = typename factor::wide;
   using results = lane_results<T, patches, patch_size, width / woven>;
   static constexpr int entries = factor::entries;
   static constexpr int units = 1;
@@ -125,7 +124,6 @@ class lane_group {
   static constexpr int depth = row_lane_depth(Size);
 
  public:
-  using staged = T;
   using results = lane_results<T, Size, 1, 1>;
   static constexpr int entries = Size * Size;
   static constexpr int units = warp_size;

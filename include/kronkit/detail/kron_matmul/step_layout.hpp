@@ -85,7 +85,7 @@ inline bool has_packets(const machine& card, const fused_pass& kernel, const til
   return remainders % card.packet_size() == 0;
 }
 
-inline void deal_columns(const machine& card, const fused_pass& kernel, bool by_lanes, tile_step& step) {
+inline void deal_columns(const machine& card, const fused_pass& kernel, bool narrow, bool by_lanes, tile_step& step) {
   const int bank_bits = trailing_zeros(bank_row_bytes / larger(card.element_bytes, by_lanes ? 4 : 1));
   step.first_column_axis = static_cast<std::uint8_t>(first_column_axis(kernel, step));
   const auto list_columns_in_order = [&] {
@@ -94,7 +94,7 @@ inline void deal_columns(const machine& card, const fused_pass& kernel, bool by_
   };
   if (by_lanes) {
     step.kind = step_kind::lanes;
-    step.in_packets = has_lane_packets(card.element_bytes, step.in) && step.axis > 0 && !kernel.finish.is_sum &&
+    step.in_packets = has_lane_packets(narrow, card.element_bytes, step.in) && step.axis > 0 && !kernel.finish.is_sum &&
                       has_packets(card, kernel, step);
     if (step.in_packets) {
       step.first_column_axis = 0;

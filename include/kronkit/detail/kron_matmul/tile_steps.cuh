@@ -50,13 +50,13 @@ KRONKIT_DEVICE void for_each_output(const step_operands<T>& on, const accumulato
 
 /// A lane reads four whole columns, and then works out one output of all four at a time. Lanes past the last column
 /// repeat it, which is why a warp waits between reading and writing.
-template <int In, class T>
+template <int In, bool Narrow, class T>
 KRONKIT_DEVICE void apply_by_lanes(const step_operands<T>& on) {
   KRONKIT_NO_UNROLL
   for (int first = on.us.warp * lane_step_columns; first < on.step.columns; first += on.us.warps * lane_step_columns) {
     const auto starts = packet<int, 4>::load(on.table + first + 4 * team::lane());
     accumulator_t<T> x[In][4];
-    if constexpr (has_lane_packets(sizeof(T), In)) {
+    if constexpr (has_lane_packets(Narrow, sizeof(T), In)) {
       if (on.step.in_packets) {
         int at = starts[0] & -packet_bytes;
         KRONKIT_UNROLL
@@ -177,7 +177,8 @@ KRONKIT_DEVICE void apply_step(const step_operands<T>& on) {
     }
   }
   if (on.step.kind == step_kind::lanes) {
-    with_constant<max_lane_size(sizeof(T))>(on.step.in, [&](auto in) { apply_by_lanes<decltype(in)::value>(on); });
+    with_constant<max_lane_size(sizeof(T))>(on.step.in,
+                                            [&](auto in) { apply_by_lanes<decltype(in)::value, Narrow>(on); });
   } else if constexpr (Narrow) {
     with_constant<narrow_size / 4>(ceil_div(larger<int>(on.step.in, on.step.out), 4),
                                    [&](auto quarters) { apply_narrow<Unit, 4 * decltype(quarters)::value>(on); });

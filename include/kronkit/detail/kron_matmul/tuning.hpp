@@ -100,6 +100,11 @@ inline constexpr int patch_size = 8;
 
 constexpr int max_row_size(bool is_complex) { return is_complex ? 16 : 32; }
 
+/// Floats go without a build for 24, whose rows fit a tile of the fused kernel.
+constexpr int row_size_for(int element_bytes, int widest) {
+  return element_bytes == 4 && widest > 16 ? 32 : round_up(widest, patch_size);
+}
+
 /// Larger clusters are not portable.
 inline constexpr int max_cluster_blocks = 8;
 
@@ -158,8 +163,10 @@ KRONKIT_HOST_DEVICE constexpr int lane_row_length(int element_bytes) { return el
 /// A lane then has four columns, so that each entry of the factor serves four times.
 inline constexpr int lane_step_columns = 4 * warp_size;
 
-/// They move as one packet if they are neighbours, except at the one size where that would spill.
-KRONKIT_HOST_DEVICE constexpr bool has_lane_packets(int element_bytes, int in) { return element_bytes == 4 && in <= 8; }
+/// If they are neighbours, the narrow build moves them as one packet, except at the size where that would spill.
+KRONKIT_HOST_DEVICE constexpr bool has_lane_packets(bool narrow, int element_bytes, int in) {
+  return narrow && element_bytes == 4 && in <= 8;
+}
 
 inline bool fits_lanes(const machine& card, index_t in, index_t out) {
   return larger(in, out) <= max_lane_size(card.element_bytes);

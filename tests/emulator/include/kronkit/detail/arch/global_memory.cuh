@@ -10,8 +10,8 @@ T* as_global(T* pointer) {
   return pointer;
 }
 
-template <class T>
-void store_packet(T* global, const packet<T>& values, bool valid = true) {
+template <class T, int Size>
+void store_packet(T* global, const packet<T, Size>& values, bool valid = true) {
   if (valid) {
     values.store(global);
   }
