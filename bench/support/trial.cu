@@ -57,13 +57,12 @@ void time_in_a_row(const work& call, int repeats, std::vector<float>& times) {
 }
 
 template <class R>
-__global__ void fill_kernel(R* data, index_t count, std::uint64_t seed, double scale) {
-  const index_t threads = index_t{gridDim.x} * blockDim.x;
-  for (index_t i = index_t{blockIdx.x} * blockDim.x + threadIdx.x; i < count; i += threads) {
+void fill_randomly(R* data, index_t count, std::uint64_t seed, double scale) {
+  for_each_index(count, [=] __device__(index_t i) {
     std::uint64_t z = (seed + i) * 0x9e3779b97f4a7c15U;
     z = (z ^ (z >> 31U)) * 0xbf58476d1ce4e5b9U;
     data[i] = detail::convert<R>(static_cast<double>(static_cast<std::int64_t>(z)) * 0x1p-63 * scale);
-  }
+  });
 }
 
 /// Doubles without a sign are ordered like their bits, with NaN on top.
@@ -99,8 +98,7 @@ void* trial::take(std::size_t bytes) {
 
 void trial::fill(void* data, index_t count, precision type, double scale) const {
   const std::uint64_t seed = std::uint64_t{used_bytes_} << 20U;
-  with_precision(
-      type, [&](auto zero) { fill_kernel<<<2048, 256>>>(static_cast<decltype(zero)*>(data), count, seed, scale); });
+  with_precision(type, [&](auto zero) { fill_randomly(static_cast<decltype(zero)*>(data), count, seed, scale); });
 }
 
 void trial::compare(const void* got, const void* expected, index_t count, precision type, double tolerance) {

@@ -68,7 +68,7 @@ struct operand {
 
 /// Refuses an operand that a kernel could not address: too large, null, misaligned, or not on this device.
 /// Memory is mapped in whole pages, so the driver is not asked again about the page of a pointer that is `reachable`.
-inline void check_input(const char* operation, const operand& x, const void* reachable = nullptr) {
+inline void check_input_near(const char* operation, const operand& x, const void* reachable) {
   index_t count = 1;
   for (int i = 0; i < x.rank; ++i) {
     if (x.extent[i] < 0 || x.stride[i] < 0) {
@@ -93,6 +93,8 @@ inline void check_input(const char* operation, const operand& x, const void* rea
     refuse(operation, x.describe() + " points to memory that the current device cannot reach");
   }
 }
+
+inline void check_input(const char* operation, const operand& x) { check_input_near(operation, x, nullptr); }
 
 /// As check_input, and no two elements may share an address: each stride must step over all smaller ones.
 inline void check_output(const char* operation, const operand& y) {

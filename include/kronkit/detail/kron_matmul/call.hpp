@@ -149,7 +149,7 @@ class call {
     check_input(names_.operation, x_operand());
     const void* reachable = nullptr;  // Small factors are usually neighbours.
     for_each_factor([&](const operand& factor) {
-      check_input(names_.operation, factor, reachable);
+      check_input_near(names_.operation, factor, reachable);
       reachable = factor.empty() ? reachable : factor.data;
     });
     check_disjoint_or_same(names_.operation, y, x_operand());

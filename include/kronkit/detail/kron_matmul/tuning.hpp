@@ -8,8 +8,8 @@
 
 namespace kronkit::detail::factorwise {
 
-/// What multiplies: plain multiply-adds, the FP64 matrix unit (for floats too, since it outruns FP32 multiply-adds
-/// and leaves the issue slots to addressing), or the 16-bit tensor cores.
+/// What multiplies: plain multiply-adds, the FP64 matrix unit (for floats too, since it outruns FP32 multiply-adds),
+/// or the 16-bit tensor cores. Multiply-adds and the FP64 matrix unit do not run at the same time.
 enum class unit_kind : std::uint8_t { plain, fp64, half };
 
 /// A warp computes 32 columns by some fragments of 8 outputs.
