@@ -8,6 +8,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <initializer_list>
 #include <utility>
 #include <vector>
 
@@ -114,6 +115,21 @@ TEST(plan, square_factors_need_a_buffer_only_for_beta_or_a_gemm) {
   job.reads_y = true;
   EXPECT_EQ(spare_elements(plan(job, hopper_float)), index_t{16} << 25);
   EXPECT_EQ(spare_elements(plan(vectors_problem(squares(3, 200), 1), hopper_float)), 200 * 200 * 200);
+}
+
+TEST(plan, only_the_later_terms_of_a_sum_need_a_buffer_for_their_passes) {
+  const auto spare_for = [](std::initializer_list<int> starts) {
+    std::vector<leaf> factors = squares(6, 32);
+    for (int i = 0; i < 6; ++i) {
+      factors[i].starts_term = std::find(starts.begin(), starts.end(), i) != starts.end();
+    }
+    vectors_problem job(factors, 4, true);
+    job.is_sum = true;
+    return spare_elements(plan(job, hopper_float));
+  };
+  EXPECT_EQ(spare_for({0}), 0);
+  EXPECT_EQ(spare_for({0, 1, 5}), 0);
+  EXPECT_EQ(spare_for({0, 3}), index_t{4} << 30);
 }
 
 TEST(plan, real_factors_up_to_160_need_no_buffer) {

@@ -277,6 +277,15 @@ TEST_P(Products, OfSumsWhoseTermsAreProducts) {
   product_case job{{square(5), dense(4, 6), dense(6, 4), square(3), diagonal_of(7)}, 3};
   job.sum = job.factors[2].nested = job.factors[4].nested = true;
   check_forms(job);
+
+  // A first term of several passes runs through Y, and needs no workspace.
+  product_case long_term{{square(2), square(20), square(24), square(24)}, 5};
+  long_term.sum = long_term.factors[2].nested = long_term.factors[3].nested = true;
+  for (const bool in_place : {false, true}) {
+    long_term.layout = storage::interleaved_vectors;
+    long_term.in_place = in_place;
+    check(long_term);
+  }
 }
 
 // Idle multiprocessors share out the outputs of as many factors as they can, the last of them unevenly.

@@ -97,15 +97,19 @@ class plan {
     }
   }
 
+  [[nodiscard]] bool has_finished_a_term() const {
+    bool found = false;
+    for (const pass& earlier : passes) {
+      found = found || earlier.times_alpha;
+    }
+    return found;
+  }
+
   /// Adds a pass that finishes a term. The first one takes beta, and the others add to it.
   void add_result(pass step) {
-    bool is_first = true;
-    for (const pass& earlier : passes) {
-      is_first = is_first && !earlier.times_alpha;
-    }
     step.target = buffer::y;
     step.times_alpha = true;
-    step.old = is_first ? old_y() : pass::old_values::kept;
+    step.old = has_finished_a_term() ? pass::old_values::kept : old_y();
     add(step);
   }
 
@@ -166,7 +170,7 @@ class plan {
     }
 
     // From the last pass back: stay in a buffer where possible, and use Y as one unless its values are needed.
-    const bool y_is_free = !job_.reads_y && !job_.is_sum;
+    const bool y_is_free = !job_.reads_y && !has_finished_a_term();
     const bool x_is_safe = !job_.in_place || works_in_place(chain[0]);
     chain[0].source = input_;
     for (int i = chain.size - 1; i > 0; --i) {
