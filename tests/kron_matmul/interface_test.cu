@@ -245,15 +245,16 @@ TEST_F(Interface, IdentitiesCostNoPass) {
   EXPECT_EQ(launches_of([&] { kron_matmul(gate, *state, *state); }), 1U);
 }
 
-// On two vectors side by side. Clusters take a single long one, but only for a product.
+// Except for the pass that a cluster saves the product.
 TEST_F(Interface, ASumTakesNoMorePassesThanTheProduct) {
   for (const index_t n : {4, 12, 32}) {
     const auto F = matrix_of(n, n, floats(n * n, 1));
-    const auto in = matrix_of(n * n * n, 2, floats(2 * n * n * n, 1));
-    const auto out = matrix_of(n * n * n, 2);
-    EXPECT_LE(launches_of([&] { kron_matmul(kronecker_sum(*F, *F, *F), *in, *out); }),
-              launches_of([&] { kron_matmul(kronecker(*F, *F, *F), *in, *out); }))
-        << n;
+    const auto in = vector_of(n * n * n, floats(n * n * n, 1));
+    const auto out = vector_of(n * n * n);
+    const std::size_t clusters_before = emulator::cluster_launch_count();
+    const std::size_t product = launches_of([&] { kron_matmul(kronecker(*F, *F, *F), *in, *out); });
+    const std::size_t saved = emulator::cluster_launch_count() - clusters_before;
+    EXPECT_LE(launches_of([&] { kron_matmul(kronecker_sum(*F, *F, *F), *in, *out); }), product + saved) << n;
   }
 }
 

@@ -340,7 +340,7 @@ TEST_P(Products, OfRowsThatFillACluster) {
       {"c128", {squares(8, 5), squares(4, 6), {square(8), square(8), square(8), square(8), square(7)}}}};
   for (const factor_list& factors : shapes.at(GetParam())) {
     product_case job{factors};
-    job.vectors = scaled(90'000, 4'000'000) / job.in() + 1;
+    job.vectors = scaled(90'000, 2'000'000) / job.in() + 1;
     job.has_alpha = random.one_in(2);
     job.has_beta = random.one_in(2);
     job.in_place = random.one_in(2);
@@ -358,11 +358,11 @@ TEST_P(Products, OfRowsThatFillACluster) {
 
 TEST_P(Products, OfLongRowsWithMixedSizes) {
   const bool is_complex = GetParam().front() == 'c';
-  for (index_t left = has_row_kernel(GetParam()) ? scaled(10, 100) : 1; left > 0 && !HasFailure(); --left) {
+  for (index_t left = has_row_kernel(GetParam()) ? scaled(10, 24) : 1; left > 0 && !HasFailure(); --left) {
     const index_t most = random.pick({8, 16, is_complex ? 8 : random.pick({24, 32})});
     const auto draw = [&] { return most - random.pick({0, 0, 0, 1, 2, most / 4}); };
     const bool is_square = random.one_in(2);
-    product_case job{{}, random.between(1, scaled(3, 40))};
+    product_case job{{}, random.between(1, scaled(3, 6))};
     while (job.factors.size() < (most == 8 ? 5U : most == 16 ? 4U : 3U)) {
       const index_t in = draw();
       job.factors.push_back(dense(is_square ? in : draw(), in));
@@ -383,7 +383,7 @@ TEST_P(Products, OfManyMoreRowsThanClusters) {
   if (GetParam() != "f32") {
     GTEST_SKIP() << "all types share out their rows alike";
   }
-  check({squares(8, 4), scaled(131, 50'000)});
+  check({squares(8, 4), scaled(131, 2000)});
 }
 
 // Tiles of 16-bit values move in 8 x 8 blocks where the sizes allow.

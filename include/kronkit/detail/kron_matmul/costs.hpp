@@ -91,6 +91,6 @@ inline double usable_share(int cluster_blocks, int blocks) {
 }
 
 /// The row kernel must promise this much more than another plan, since the estimates of both can be wrong.
-inline constexpr double row_caution = 1.05;
+inline constexpr double row_caution = 1.08;
 
 }  // namespace kronkit::detail::factorwise
