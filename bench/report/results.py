@@ -50,6 +50,8 @@ def read_results(path: Path) -> list[Result]:
         rows = list(csv.DictReader(file))
     if any(not row["baseline_ms"] for row in rows) or len({row["gpu"] for row in rows}) != 1:
         raise SystemExit(f"{path} must come from one card, and have every baseline")
+    if any(row["group"] == "small" and float(row["ms"]) < float(row["floor_ms"]) for row in rows):
+        raise SystemExit(f"{path} has a call that beats an empty launch, so the host was busy; run bench/run again")
     return [
         Result(
             row["suite"],

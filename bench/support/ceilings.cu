@@ -91,11 +91,8 @@ double flops_per_ms(precision type) {
 }
 
 double empty_launch_ms() {
-  static const double ms = [] {
-    const trial bench({}, true);
-    return bench.median_ms([] { empty_kernel<<<1, 1>>>(); });
-  }();
-  return ms;
+  const trial bench({}, true);
+  return bench.median_ms([] { empty_kernel<<<1, 1>>>(); });
 }
 
 }  // namespace kronkit::bench

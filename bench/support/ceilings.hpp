@@ -1,4 +1,4 @@
-// What this card can do at best. Each figure is measured once, when it is first needed, in the arena.
+// What this card can do at best. Each rate is measured once, when it is first needed, in the arena.
 #pragma once
 
 #include <bench/support/trial.hpp>
@@ -11,7 +11,7 @@ double bytes_per_ms();
 /// Of a large cuBLAS GEMM.
 double flops_per_ms(precision type);
 
-/// An empty kernel, timed as a trial of latency.
+/// An empty kernel, timed as a trial of latency. Each call measures anew, since the host has slow spells.
 double empty_launch_ms();
 
 }  // namespace kronkit::bench

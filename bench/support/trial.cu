@@ -134,7 +134,12 @@ double trial::median_ms(const work& call) const {
   return times[times.size() / 2];
 }
 
-void trial::time(const work& call) { measured_.ms = median_ms(call); }
+void trial::time(const work& call) {
+  measured_.ms = median_ms(call);
+  if (of_latency_) {
+    measured_.floor_ms = empty_launch_ms();
+  }
+}
 
 void trial::time_baseline(const work& call) {
   if (settings_.baselines) {
@@ -147,8 +152,9 @@ timings trial::finish() {
   if (measured_.ms == 0 || bytes_ == 0) {
     throw std::logic_error("the suite set no time, or no floor");
   }
-  measured_.floor_ms = of_latency_ ? empty_launch_ms()
-                                   : std::max(bytes_ / bytes_per_ms(), flops_ == 0 ? 0 : flops_ / flops_per_ms(type_));
+  if (!of_latency_) {
+    measured_.floor_ms = std::max(bytes_ / bytes_per_ms(), flops_ == 0 ? 0 : flops_ / flops_per_ms(type_));
+  }
   return measured_;
 }
 
