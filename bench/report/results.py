@@ -50,9 +50,7 @@ def read_results(path: Path) -> list[Result]:
         rows = list(csv.DictReader(file))
     if any(not row["baseline_ms"] for row in rows) or len({row["gpu"] for row in rows}) != 1:
         raise SystemExit(f"{path} must come from one card, and have every baseline")
-    if any(row["group"] == "small" and float(row["ms"]) < float(row["floor_ms"]) for row in rows):
-        raise SystemExit(f"{path} has a call that beats an empty launch, so the host was busy; run bench/run again")
-    return [
+    results = [
         Result(
             row["suite"],
             row["group"],
@@ -64,6 +62,9 @@ def read_results(path: Path) -> list[Result]:
         )
         for row in rows
     ]
+    if any(each.group == "small" and each.share > 1 for each in results):
+        raise SystemExit(f"{path} has a call that beats an empty launch, so the host was busy; run bench/run again")
+    return results
 
 
 def select(results: list[Result], suite: str, group: str | None = None) -> list[Result]:
