@@ -18,7 +18,7 @@ struct column_policy {
   using element = T;
   using data = operands<T>;
   static constexpr bool paired = Paired;
-  static constexpr column_tuning tuning = column_tuning_for(Large, sizeof(T));
+  static constexpr column_tuning tuning = column_tuning_for(Large);
   static constexpr int least_fragments = tuning.least_fragments;
   static constexpr int fragments = tuning.most_fragments;
   static constexpr int depths = tuning.depths;

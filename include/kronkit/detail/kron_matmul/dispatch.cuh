@@ -127,7 +127,7 @@ void launch_column(const problem& job, const machine& card, const plan& passes, 
     describe_column(job, card, passes.modes, passes.passes[number], data.source, data.target, kernel);
     kernel.finish.scales = scales(data);
     kernel.backwards = runs_backwards(number);
-    const bool large = kernel.fragments > column_tuning_for(false, sizeof(T)).most_fragments;
+    const bool large = kernel.fragments > column_tuning_for(false).most_fragments;
     const arch::launch_shape shape{
         smaller<index_t>(ceil_div(kernel.tiles, column_warps), card.multiprocessors), column_warps * warp_size,
         static_cast<int>(column_factor_bytes(kernel.source.length, kernel.target.length)), starts_early(number)};

@@ -87,8 +87,8 @@ struct column_tuning {
   int depths;
 };
 
-constexpr column_tuning column_tuning_for(bool large, int element_bytes) {
-  return large ? column_tuning{17, 20, 2} : column_tuning{11, 16, element_bytes == 4 ? 4 : 3};
+constexpr column_tuning column_tuning_for(bool large) {
+  return large ? column_tuning{17, 20, 2} : column_tuning{11, 16, 4};
 }
 
 constexpr index_t column_factor_bytes(index_t in, index_t out) {
@@ -175,8 +175,8 @@ inline bool fits_lanes(const machine& card, index_t in, index_t out) {
 inline bool fits_column_kernel(const machine& card, index_t in, index_t out) {
   const index_t fragments = ceil_div(out, fragment_outputs);
   return card.unit == unit_kind::fp64 && !card.is_complex && in > always_fused_size && in < card.shared_bytes &&
-         fragments >= column_tuning_for(false, card.element_bytes).least_fragments &&
-         fragments <= column_tuning_for(true, card.element_bytes).most_fragments &&
+         fragments >= column_tuning_for(false).least_fragments &&
+         fragments <= column_tuning_for(true).most_fragments &&
          column_factor_bytes(in, out) <= card.shared_bytes;
 }
 
