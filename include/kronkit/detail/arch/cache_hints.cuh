@@ -19,6 +19,23 @@ KRONKIT_DEVICE void prefetch_range([[maybe_unused]] const void* global, [[maybe_
 /// The same for the cache line of one address, on any card.
 KRONKIT_DEVICE void prefetch_line(const void* global) { asm volatile("prefetch.global.L2 [%0];" ::"l"(global)); }
 
+/// A load of a float or double, or zero if not `valid`, for which L2 fetches the whole cache line.
+template <class T>
+KRONKIT_DEVICE T load_with_line(const T* global, bool valid) {
+  T value = 0;
+  const int loads = valid ? 1 : 0;
+  if constexpr (sizeof(T) == 4) {
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; @p ld.global.L2::128B.f32 %0, [%1]; }"
+                 : "+f"(value)
+                 : "l"(global), "r"(loads));
+  } else {
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; @p ld.global.L2::128B.f64 %0, [%1]; }"
+                 : "+d"(value)
+                 : "l"(global), "r"(loads));
+  }
+  return value;
+}
+
 /// A store whose cache line is among the first to be evicted.
 template <class T>
 KRONKIT_DEVICE void store_evicted(T* global, const packet<T>& values) {

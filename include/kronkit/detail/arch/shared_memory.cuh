@@ -16,16 +16,24 @@ KRONKIT_DEVICE std::byte* dynamic_shared() {
 }
 
 /// Starts a copy of 4, 8 or 16 bytes, aligned to their size at both ends. If not `valid`, it writes zeros and does not
-/// read `global`.
-template <int Bytes>
+/// read `global`. With an `Around` of 128 or 256, L2 fetches that much in one trip, for whoever reads the neighbours.
+template <int Bytes, int Around = 0>
 KRONKIT_DEVICE void copy_async(void* shared, const void* global, bool valid = true) {
 #if __CUDA_ARCH__ >= 800
   const auto address = static_cast<std::uint32_t>(__cvta_generic_to_shared(shared));
   const int read = valid ? Bytes : 0;
-  if constexpr (Bytes == 16) {
+  if constexpr (Bytes == 16 && Around == 0) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(global), "r"(read) : "memory");
-  } else {
+  } else if constexpr (Bytes == 16) {
+    asm volatile("cp.async.cg.shared.global.L2::%3B [%0], [%1], 16, %2;" ::"r"(address), "l"(global), "r"(read),
+                 "n"(Around)
+                 : "memory");
+  } else if constexpr (Around == 0) {
     asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(address), "l"(global), "n"(Bytes), "r"(read)
+                 : "memory");
+  } else {
+    asm volatile("cp.async.ca.shared.global.L2::%4B [%0], [%1], %2, %3;" ::"r"(address), "l"(global), "n"(Bytes),
+                 "r"(read), "n"(Around)
                  : "memory");
   }
 #else

@@ -5,6 +5,7 @@
 // neighbours, along a column or across two, the square is made of two such pairs.
 #pragma once
 
+#include <kronkit/detail/arch/cache_hints.cuh>
 #include <kronkit/detail/arch/global_memory.cuh>
 #include <kronkit/detail/core/access.hpp>
 #include <kronkit/detail/kron_matmul/parameters.hpp>
@@ -71,7 +72,8 @@ class square_cursor {
       if constexpr (Paired) {
         values.pairs[j] = left_[j] > 0 ? pair::load(pairs_[j]) : pair{};
       } else {
-        values.pairs[j] = {{left_[j] > 0 ? *pairs_[j] : 0, left_[j] > 4 ? pairs_[j][4 * side.stride] : 0}};
+        values.pairs[j] = {{arch::load_with_line(pairs_[j], left_[j] > 0),
+                            arch::load_with_line(pairs_[j] + 4 * side.stride, left_[j] > 4)}};
       }
       advance(j, side);
     }

@@ -9,7 +9,8 @@
 
 namespace kronkit::detail::factorwise {
 
-/// Starts the copy of one element from any legal address, or of a zero if not `valid`.
+/// Starts the copy of one element from any legal address, or of a zero if not `valid`. Runs of such copies
+/// share their end lines with other runs, so L2 is asked for whole lines.
 template <class T>
 KRONKIT_DEVICE void fetch_element(T* shared, const T* global, bool valid = true) {
   if constexpr (is_complex_v<T>) {
@@ -17,7 +18,7 @@ KRONKIT_DEVICE void fetch_element(T* shared, const T* global, bool valid = true)
     fetch_element(&shared->re, parts, valid);
     fetch_element(&shared->im, parts + 1, valid);
   } else if constexpr (sizeof(T) >= 4) {
-    arch::copy_async<sizeof(T)>(shared, global, valid);
+    arch::copy_async<sizeof(T), cache_line_bytes>(shared, global, valid);
   } else {
     *shared = valid ? *global : T{};
   }

@@ -21,6 +21,11 @@ inline void prefetch_range(const void* global, std::uint32_t bytes) {
 inline void prefetch_line(const void* global) { static_cast<void>(*static_cast<const volatile char*>(global)); }
 
 template <class T>
+T load_with_line(const T* global, bool valid) {
+  return valid ? *global : 0;
+}
+
+template <class T>
 void store_evicted(T* global, const packet<T>& values) {
   values.store(global);
 }

@@ -14,9 +14,10 @@ namespace kronkit::detail::arch {
 using emulator::commit_copies;
 using emulator::dynamic_shared;
 
-template <int Bytes>
+template <int Bytes, int Around = 0>
 void copy_async(void* shared, const void* global, bool valid = true) {
   static_assert(Bytes == 4 || Bytes == 8 || Bytes == 16);
+  static_assert(Around == 0 || Around == 128 || Around == 256);
   emulator::start_copy(shared, global, Bytes, valid);
 }
 
