@@ -298,22 +298,31 @@ struct row_pass {
   bool backwards;
 };
 
-/// Applies one factor to a vector [outer, in, inner]. Offsets are elements of shared memory.
+/// Turns a vector [in, rest] into [rest, out], so that the next factor's index is the slowest. Offsets are elements of
+/// shared memory.
 struct small_step {
   const void* data;
   index_t batch_stride;
-  index_t out_stride;
-  index_t in_stride;
-  fast_divisor out;  ///< How many of its outputs a block has.
-  fast_divisor inner;
-  int factor_offset;
-  std::uint16_t in;
+  std::int32_t out_stride;
+  std::int32_t in_stride;
+  std::uint32_t out_reciprocal;  ///< 2^31 / out, rounded up.
+  std::uint16_t out;             ///< How many of its outputs a block has.
   std::uint16_t all_out;
-  std::uint16_t results;
+  std::uint16_t in;
+  std::uint16_t rest;
+  std::uint16_t factor_offset;
   std::uint16_t parts;        ///< Blocks that share out its outputs,
   std::uint16_t part_stride;  ///< and how far apart their numbers are.
   bool real;
   bool conjugate;
+
+  /// Returns n % out and leaves the quotient in n, for n below 2^16.
+  KRONKIT_HOST_DEVICE std::uint32_t take_output(std::uint32_t& n) const {
+    const auto quotient = static_cast<std::uint32_t>(std::uint64_t{2 * n} * out_reciprocal >> 32U);
+    const std::uint32_t output = n - quotient * out;
+    n = quotient;
+    return output;
+  }
 };
 
 struct small_pass {
@@ -328,7 +337,7 @@ struct small_pass {
   fast_divisor parts;  ///< The digits of a block's number: the part of a vector, the vector, and then the batch.
   fast_divisor vectors;
   fast_divisor last_parts;    ///< Of the last factor that is shared out. They may be uneven.
-  int y_stretch;              ///< The results of those parts together.
+  unsigned y_stretch;         ///< The results of those parts together.
   fast_divisor threads_each;  ///< That load one factor.
   int x_length;
   int buffer_offsets[2];

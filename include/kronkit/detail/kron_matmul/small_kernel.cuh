@@ -21,27 +21,41 @@ KRONKIT_DEVICE void fetch_small_factors(const small_pass& pass, index_t batch, u
   }
   const small_step& step = pass.steps[static_cast<int>(number)];
   take_small_digit(part, step.part_stride);
-  const unsigned first_output = take_small_digit(part, step.parts) * step.out.divisor;
+  const unsigned first_output = take_small_digit(part, step.parts) * step.out;
   KRONKIT_NO_UNROLL
-  for (unsigned entry = first; entry < step.in * step.out.divisor; entry += pass.threads_each.divisor) {
+  for (unsigned entry = first; entry < unsigned{step.in} * step.out; entry += pass.threads_each.divisor) {
     std::uint32_t k = entry;
-    const std::uint32_t n = smaller(first_output + step.out.take_digit(k), step.all_out - 1U);
+    const std::uint32_t n = smaller(first_output + step.take_output(k), step.all_out - 1U);
     fetch_entry(shared + step.factor_offset + entry, step.data,
-                batch * step.batch_stride + n * step.out_stride + k * step.in_stride, step.real);
+                batch * step.batch_stride + index_t{n} * step.out_stride + index_t{k} * step.in_stride, step.real);
   }
 }
 
-/// Result `i` of one factor on the vector in `input`.
+/// Result `i` of one factor on the vector in `input`. A branch takes as long as a load, so there are few.
 template <class T>
 KRONKIT_DEVICE accumulator_t<T> small_result(const small_step& step, const T* factor, const T* input, std::uint32_t i) {
   using scalar = accumulator_t<T>;
-  const std::uint32_t inner = step.inner.take_digit(i);
-  factor += step.out.take_digit(i);
-  input += i * step.in * step.inner.divisor + inner;
+  factor += step.take_output(i);
+  input += i;
   scalar sum{};
-  KRONKIT_UNROLL_BY(4)
-  for (int k = 0; k < step.in; ++k, factor += step.out.divisor, input += step.inner.divisor) {
-    sum = multiply_add(conjugate_if(step.conjugate, convert<scalar>(*factor)), convert<scalar>(*input), sum);
+  const auto add_term = [&](int k) {
+    sum = multiply_add(conjugate_if(step.conjugate, convert<scalar>(factor[k * step.out])),
+                       convert<scalar>(input[k * step.rest]), sum);
+  };
+  int k = 0;
+  KRONKIT_NO_UNROLL
+  for (; k + small_depth <= step.in; k += small_depth) {
+    KRONKIT_UNROLL
+    for (int j = 0; j < small_depth; ++j) {
+      add_term(k + j);
+    }
+  }
+  KRONKIT_NO_UNROLL
+  for (; k < step.in; k += 2) {
+    add_term(k);
+    if (k + 1 < step.in) {
+      add_term(k + 1);
+    }
   }
   return sum;
 }
@@ -66,30 +80,34 @@ __global__ void __launch_bounds__(max_small_threads)
   }
   fetch_small_factors(pass, batch, part, shared);
   arch::commit_copies();
-  arch::wait_for_copies<0>();
 
   std::uint32_t stretch = part;
-  const std::uint32_t last_part = pass.last_parts.take_digit(stretch);
+  const small_step& last = pass.steps[pass.steps.size - 1];
+  const unsigned first_result = pass.last_parts.take_digit(stretch) * last.rest * last.out;
+  const unsigned results = smaller(unsigned{last.rest} * last.out, pass.y_stretch - first_result);
   T* const y = data.target + batch * pass.y_strides.batch + vector * pass.y_strides.vector +
-               stretch * pass.y_stretch * pass.y_strides.element;
+               (stretch * pass.y_stretch + first_result) * pass.y_strides.element;
+  arch::wait_for_copies<0>();
+
   KRONKIT_NO_UNROLL
-  for (int s = 0; s < pass.steps.size; ++s) {
-    const small_step& step = pass.steps[s];
+  for (int s = 0; s + 1 < pass.steps.size; ++s) {
+    const small_step step = pass.steps[s];
     __syncthreads();
     KRONKIT_NO_UNROLL
-    for (unsigned i = threadIdx.x; i < step.results; i += blockDim.x) {
-      const scalar sum = small_result(step, shared + step.factor_offset, input, i);
-      if (s + 1 < pass.steps.size) {
-        output[i] = convert<T>(sum);
-      } else if (const auto position = static_cast<int>(last_part * step.results + i); position < pass.y_stretch) {
-        T* const at = y + position * pass.y_strides.element;
-        const scalar old = pass.reads_target ? convert<scalar>(load_element(at)) : scalar{};
-        store_element(at, convert<T>(multiply_add(data.beta, old, data.alpha * conjugate_if(pass.conjugate, sum))));
-      }
+    for (unsigned i = threadIdx.x; i < unsigned{step.rest} * step.out; i += blockDim.x) {
+      output[i] = convert<T>(small_result(step, shared + step.factor_offset, input, i));
     }
     T* const spent = input;
     input = output;
     output = spent;
+  }
+  __syncthreads();
+  KRONKIT_NO_UNROLL
+  for (unsigned i = threadIdx.x; i < results; i += blockDim.x) {
+    T* const at = y + i * pass.y_strides.element;
+    const scalar old = pass.reads_target ? convert<scalar>(load_element(at)) : scalar{};
+    const scalar sum = conjugate_if(pass.conjugate, small_result(last, shared + last.factor_offset, input, i));
+    store_element(at, convert<T>(multiply_add(data.beta, old, data.alpha * sum)));
   }
 }
 

@@ -19,7 +19,8 @@ inline bool has_small_form(const problem& job) {
   bool fits = !job.is_grid && !job.is_sum && job.reads_x && acted.end_leaf >= 1 && acted.end_leaf <= max_pass_leaves &&
               larger(acted.x_extent, acted.y_extent) <= max_small_length;
   for (int i = 0; fits && i < acted.end_leaf; ++i) {
-    fits = job.leaves[i].kind == leaf_kind::dense;
+    const leaf& factor = job.leaves[i];
+    fits = factor.kind == leaf_kind::dense && larger(factor.row_stride, factor.col_stride) <= INT32_MAX;
   }
   return fits;
 }
@@ -42,8 +43,8 @@ inline small_launch describe_small(const problem& job, const machine& card, smal
   index_t last_parts = 1;
   index_t y_stretch = acted.y_extent;
 
+  const auto narrow = [](index_t n) { return static_cast<std::uint16_t>(n); };  // What it cuts is refused below.
   index_t length = acted.x_extent;
-  index_t inner = acted.x_extent;
   index_t longest = 0;
   index_t entries = 0;
   index_t multiply_adds = 0;
@@ -57,19 +58,19 @@ inline small_launch describe_small(const problem& job, const machine& card, smal
     }
     parts *= own_parts;
     blocks_left = out == 1 ? blocks_left / own_parts : 1;
-    inner /= factor.cols;
-    length = length / factor.cols * out;
-    kernel.steps.push_back({factor.data, factor.batch_stride, factor.row_stride, factor.col_stride, fast_divisor(out),
-                            fast_divisor(inner), static_cast<int>(entries), static_cast<std::uint16_t>(factor.cols),
-                            static_cast<std::uint16_t>(factor.rows), static_cast<std::uint16_t>(length),
-                            static_cast<std::uint16_t>(own_parts), 1, factor.real,
+    const index_t rest = length / factor.cols;
+    kernel.steps.push_back({factor.data, factor.batch_stride, static_cast<std::int32_t>(factor.row_stride),
+                            static_cast<std::int32_t>(factor.col_stride),
+                            ceil_div(1U << 31U, static_cast<unsigned>(out)), narrow(out), narrow(factor.rows),
+                            narrow(factor.cols), narrow(rest), narrow(entries), narrow(own_parts), 1, factor.real,
                             factor.conjugate != job.conjugate_x});
+    length = rest * out;
     longest = larger(longest, length);
     entries += out * factor.cols;
     multiply_adds += length * factor.cols;
   }
   for (int i = kernel.steps.size - 1; i > 0; --i) {
-    kernel.steps[i - 1].part_stride = static_cast<std::uint16_t>(kernel.steps[i].part_stride * kernel.steps[i].parts);
+    kernel.steps[i - 1].part_stride = narrow(index_t{kernel.steps[i].part_stride} * kernel.steps[i].parts);
   }
   const index_t blocks = vectors * parts;
   const index_t shared_bytes = (entries + larger(acted.x_extent, longest) + longest) * card.element_bytes;
@@ -83,7 +84,7 @@ inline small_launch describe_small(const problem& job, const machine& card, smal
   kernel.parts = fast_divisor(parts);
   kernel.vectors = fast_divisor(other.y_extent);
   kernel.last_parts = fast_divisor(last_parts);
-  kernel.y_stretch = static_cast<int>(y_stretch);
+  kernel.y_stretch = static_cast<unsigned>(y_stretch);
   kernel.x_length = static_cast<int>(acted.x_extent);
   kernel.buffer_offsets[0] = static_cast<int>(entries);
   kernel.buffer_offsets[1] = static_cast<int>(entries + larger(acted.x_extent, longest));

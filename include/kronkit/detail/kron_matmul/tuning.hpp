@@ -201,7 +201,10 @@ inline constexpr int early_teams = 2;
 inline constexpr int max_small_traffic_bytes = 400'000;  // Of one operand, on one multiprocessor.
 inline constexpr int max_small_length = 8192;
 inline constexpr int max_small_shared_bytes = 48 * 1024;
-inline constexpr int max_small_threads = 1024;
+inline constexpr int max_small_threads = 512;
 inline constexpr int small_blocks_per_multiprocessor = 4;
+
+/// The terms of a sum whose loads are in flight together.
+inline constexpr int small_depth = 8;
 
 }  // namespace kronkit::detail::factorwise
