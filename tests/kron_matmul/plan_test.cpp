@@ -2,6 +2,7 @@
 #include <kronkit/detail/kron_matmul/fused_layout.hpp>
 #include <kronkit/detail/kron_matmul/plan.hpp>
 #include <kronkit/detail/kron_matmul/row_layout.hpp>
+#include <kronkit/detail/kron_matmul/strip_layout.hpp>
 
 #include <tests/support/random.hpp>
 
@@ -81,6 +82,49 @@ TEST(plan, a_cluster_takes_long_rows_in_one_pass_if_they_are_contiguous) {
     EXPECT_EQ(plan(vectors_problem(squares(count, size), 1024, true), hopper_double).passes[0].kernel,
               kernel_kind::fused);
   }
+}
+
+/// For the last pass, from and to `address`.
+strip_launch strips_for(const problem& job, const machine& card, const void* address = nullptr) {
+  const plan made(job, card);
+  strip_pass kernel;
+  return describe_strip(job, card, made.modes, made.passes[made.passes.size - 1], address, address, kernel);
+}
+
+TEST(plan, strips_take_full_factors_on_many_rows_side_by_side) {
+  const auto expect_strips = [](const problem& job, const machine& card) {
+    const strip_launch launch = strips_for(job, card);
+    EXPECT_GE(launch.blocks, card.multiprocessors);
+    EXPECT_GE(launch.threads, max_block_strips);
+    EXPECT_LE(launch.shared_bytes, card.shared_bytes);
+  };
+  expect_strips(vectors_problem(squares(5, 8), 1024, true), hopper_float);
+  expect_strips(vectors_problem(squares(8, 8), 16), hopper_double);
+  expect_strips(vectors_problem(squares(12, 4), 1), hopper_complex_double);
+  expect_strips(vectors_problem({dense(14, 16), dense(15, 14)}, 5002, true), hopper_complex_double);
+}
+
+TEST(plan, strips_leave_all_else_to_the_fused_kernel) {
+  const auto takes = [](std::vector<leaf> factors, index_t vectors, bool interleaved = true) {
+    return strips_for(vectors_problem(std::move(factors), vectors, interleaved), hopper_float).blocks > 0;
+  };
+  const leaf eight = dense(8, 8);
+  ASSERT_TRUE(takes(squares(3, 8), 8192));
+  EXPECT_FALSE(takes(squares(3, 8), 8192, false));
+  EXPECT_FALSE(takes(squares(3, 8), 8196));
+  EXPECT_FALSE(takes(squares(3, 8), 1024));
+  EXPECT_FALSE(takes(squares(3, 7), 8192));
+  EXPECT_FALSE(takes(squares(2, 8), 8192));
+  EXPECT_FALSE(takes({eight, identity(2), eight, eight}, 8192));
+  EXPECT_FALSE(takes({diagonal(1), eight, eight, eight}, 8192));
+  EXPECT_FALSE(takes({eight, eight, eight, identity(40)}, 8192, false));
+
+  vectors_problem job(squares(3, 8), 8192, true);
+  alignas(sector_bytes) const float sector[8] = {};
+  EXPECT_EQ(strips_for(job, hopper_float, sector + 4).blocks, 0);
+  EXPECT_EQ(strips_for(job, turing_double).blocks, 0);
+  job.is_sum = true;
+  EXPECT_EQ(strips_for(job, hopper_float).blocks, 0);
 }
 
 TEST(plan, identities_and_diagonals_take_no_pass) {

@@ -386,6 +386,48 @@ TEST_P(Products, OfManyMoreRowsThanClusters) {
   check({squares(8, 4), scaled(131, 2000)});
 }
 
+// Three real factors of 8, or two complex ones near 16, go to the strip kernel if their rows lie side by side. The
+// rows are other vectors, or a faster index. The last strip is usually narrower.
+TEST_P(Products, OfManyRowsSideBySide) {
+  const bool is_complex = GetParam().front() == 'c';
+  for (index_t left = has_row_kernel(GetParam()) ? scaled(4, 6) : 1; left > 0 && !HasFailure(); --left) {
+    const auto near_16 = [&] { return dense(random.between(14, 16), random.between(14, 16)); };
+    product_case job{squares(8, 3)};
+    if (is_complex) {
+      job.factors = left % 3 == 0 ? squares(4, 4) : left % 3 == 1 ? squares(16, 2) : factor_list{near_16(), near_16()};
+    }
+    const index_t sector = GetParam() == "f32" ? 8 : GetParam() == "c128" ? 2 : 4;
+    const index_t rows = sector * (random.between(25, 32) + scaled(0, 500));
+    const bool are_vectors = random.one_in(2);
+    job.vectors = are_vectors ? rows : 2;
+    job.factors.push_back(identity_of(are_vectors ? 1 : rows));
+    job.non_finite = has_row_kernel(GetParam()) && random.one_in(4) ? 1 : 0;
+    draw_form(job);
+    job.layout = are_vectors ? storage::interleaved_vectors : storage::contiguous_vectors;
+    check(job);
+  }
+}
+
+// The same as a later pass, which runs backwards and in place.
+TEST_P(Products, OfRowsSideBySideInSeveralPasses) {
+  if (!has_row_kernel(GetParam())) {
+    GTEST_SKIP() << "only real and complex floats and doubles go in strips";
+  }
+  const bool is_complex = GetParam().front() == 'c';
+  product_case job{is_complex ? squares(16, 2) : squares(8, 3), scaled(1, 12)};
+  job.factors.push_back(square(96));
+  job.factors.push_back(identity_of(scaled(1, 4)));
+  check(job);
+}
+
+// A block takes only so many strips, and then makes way for another.
+TEST_P(Products, OfManyMoreStripsThanBlocks) {
+  if (GetParam() != "c128") {
+    GTEST_SKIP() << "all types share out their strips alike";
+  }
+  check({squares(16, 2), 3100, 1, storage::interleaved_vectors});
+}
+
 // Tiles of 16-bit values move in 8 x 8 blocks where the sizes allow.
 TEST_P(Products, OfSizesInEights) {
   check_drawn(GetParam().find("16") != std::string::npos ? cases : 2, [&] {

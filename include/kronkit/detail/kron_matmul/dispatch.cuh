@@ -14,6 +14,8 @@
 #include <kronkit/detail/kron_matmul/row_layout.hpp>
 #include <kronkit/detail/kron_matmul/small_kernel.cuh>
 #include <kronkit/detail/kron_matmul/small_layout.hpp>
+#include <kronkit/detail/kron_matmul/strip_kernel.cuh>
+#include <kronkit/detail/kron_matmul/strip_layout.hpp>
 
 #include <cassert>
 #include <cstddef>
@@ -102,7 +104,7 @@ void launch_row(const problem& job, const machine& card, const plan& passes, int
     row_pass kernel;
     const row_launch rows =
         describe_row(job, card, passes.modes, passes.passes[number], data.source, data.target, kernel);
-    kernel.scales = scales(data);
+    kernel.finish.scales = scales(data);
     kernel.backwards = runs_backwards(number);
     arch::launch_shape shape{rows.cluster_blocks, rows.threads, rows.shared_bytes, starts_early(number),
                              rows.cluster_blocks};
@@ -111,6 +113,25 @@ void launch_row(const problem& job, const machine& card, const plan& passes, int
     shape.blocks *= smaller(kernel.rows.size, waves * resident);
     arch::launch(row_kernel_for<T>(rows.size), shape, stream, kernel, data);
   }
+}
+
+/// Stands in for the fused kernel where it is faster, which depends on the pointers too. Returns whether it did.
+template <class T>
+bool launch_strip(const problem& job, const machine& card, const plan& passes, int number, const operands<T>& data,
+                  cudaStream_t stream) {
+  if constexpr (best_unit<T>::kind == unit_kind::fp64) {
+    strip_pass kernel;
+    const strip_launch shape =
+        describe_strip(job, card, passes.modes, passes.passes[number], data.source, data.target, kernel);
+    if (shape.blocks > 0) {
+      kernel.finish.scales = scales(data);
+      kernel.backwards = runs_backwards(number);
+      arch::launch(strip_kernel<T>, {shape.blocks, shape.threads, shape.shared_bytes, starts_early(number)}, stream,
+                   kernel, data);
+      return true;
+    }
+  }
+  return false;
 }
 
 template <class T, bool Large>
@@ -175,7 +196,7 @@ void run(const problem& job, const operands<T>& data, const options& settings) {
         launch_column(job, card, passes, number, arguments, settings.stream);
       } else if (step.kernel == kernel_kind::row) {
         launch_row(job, card, passes, number, arguments, settings.stream);
-      } else {
+      } else if (!launch_strip(job, card, passes, number, arguments, settings.stream)) {
         launch_fused<decltype(unit)>(job, card, passes, number, arguments, settings.stream);
       }
     }

@@ -261,7 +261,7 @@ struct alignas(16) row_header {
   void* target[max_cluster_rows];          ///< Of the whole row.
 };
 
-/// One factor of the row kernel. Offsets and the stride are bytes of shared memory.
+/// One factor of the row or strip kernel. Offsets and the stride are bytes of shared memory.
 struct row_step {
   int factor_offset;
   int table_offset;  ///< The table lists the planes at which its columns start,
@@ -273,10 +273,19 @@ struct row_step {
   int leaves;
 };
 
+/// Fastest first.
+using row_steps = fixed_list<row_step, max_row_steps>;
+
+struct row_epilogue {
+  bool conjugate;
+  bool reads_target;
+  bool scales;
+};
+
 struct row_pass {
   grid rows;
-  fixed_list<row_step, max_row_steps> steps;  ///< Fastest first.
-  row_step last;                              ///< Once more, at a place that the compiler knows.
+  row_steps steps;
+  row_step last;  ///< Once more, at a place that the compiler knows.
   fixed_list<dense_leaf, max_pass_leaves> leaves;
   fast_divisor slices;       ///< That each block has room for,
   int slices_offset;         ///< from here on.
@@ -292,9 +301,30 @@ struct row_pass {
   unsigned parts;  ///< Of all rows: one for each block of a cluster.
   bool loads_pairs;
   bool stores_packets;
-  bool conjugate;
-  bool reads_target;
-  bool scales;
+  row_epilogue finish;
+  bool backwards;
+};
+
+/// Where one of a block's strips lies. A list of them is at the start of shared memory.
+struct strip_place {
+  index_t source;
+  index_t target;
+  int width;
+};
+
+struct strip_pass {
+  grid strips;  ///< Its first axis runs along the planes.
+  row_steps steps;
+  fixed_list<dense_leaf, max_pass_leaves> leaves;
+  fast_divisor plane_units;  ///< The columns of a plane are numbered in so many units.
+  int last_width;            ///< Of the strips at the end of that axis.
+  int planes_in;
+  int loads_offset;   ///< The table there lists all of those planes.
+  int buffer_offset;  ///< Of the first of two.
+  int buffer_bytes;
+  unsigned source_pitch;  ///< Elements from one plane to the next.
+  unsigned target_pitch;
+  row_epilogue finish;
   bool backwards;
 };
 

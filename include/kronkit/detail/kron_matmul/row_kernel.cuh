@@ -31,23 +31,12 @@ KRONKIT_DEVICE void load_planes(const row_part<T>& mine, int turn) {
   }
 }
 
-/// Calls `use` with a lane's results, for each of its warp's groups among the units [begin, end).
-template <class T, int Size, class Slice, class Use>
-KRONKIT_DEVICE void for_each_group(const row_pass& pass, const row_step& step, int begin, int end, Slice slice,
-                                   Use use) {
-  const column_group<T, Size> group(pass, step);
-  KRONKIT_NO_UNROLL
-  for (int first = begin + fresh_warp() * group.units; first < end; first += block_warps() * group.units) {
-    auto y = group.compute(first, end, slice);
-    use(y);
-  }
-}
-
 template <int Size, class T>
 KRONKIT_DEVICE void apply_middle_factor(const row_part<T>& mine, const row_step& step) {
   const auto slice = [&](int k) { return arch::dynamic_shared() + k * step.stride; };
   const auto units = static_cast<int>(mine.slices_in() * step.planes * mine.pass.plane_units.divisor);
-  for_each_group<T, Size>(mine.pass, step, 0, units, slice, [&](auto& y) { put_back<T>(y, step, slice); });
+  for_each_group<column_group<T, Size>>(mine.pass.plane_units, step, 0, units, slice,
+                                        [&](auto& y) { put_back<T>(y, step, slice); });
 }
 
 template <int Size, class T>
@@ -56,7 +45,7 @@ KRONKIT_DEVICE void apply_last_factor(const row_part<T>& mine, int turn) {
   const auto slice = [](int k) { return shared_header().slices[k]; };
   const int begin = arch::cluster_rank() * pass.units_each;
   const int end = smaller(begin + pass.units_each, static_cast<int>(pass.last.planes * pass.plane_units.divisor));
-  for_each_group<T, Size>(pass, pass.last, begin, end, slice, [&](auto& y) {
+  for_each_group<column_group<T, Size>>(pass.plane_units, pass.last, begin, end, slice, [&](auto& y) {
     pass.stores_packets ? store_packets(mine, turn, y) : put_back<T>(y, pass.last, slice);
   });
 }

@@ -15,23 +15,35 @@ struct row_launch {
   int size;
 };
 
+/// Appends a step for the mode, whose factor and table go to shared memory at `used_bytes`.
+template <class Kernel>
+row_step& add_row_step(const problem& job, const pass& whole, const mode& m, int factor_bytes, int table_bytes,
+                       int& used_bytes, Kernel& kernel) {
+  row_step& step = kernel.steps.push_back({});
+  step.factor_offset = std::exchange(used_bytes, used_bytes + factor_bytes);
+  step.table_offset = std::exchange(used_bytes, used_bytes + table_bytes);
+  step.in = static_cast<int>(m.in);
+  step.out = static_cast<int>(m.out);
+  step.first_leaf = kernel.leaves.size;
+  step.leaves = m.leaves;
+  for (int j = 0; j < m.leaves; ++j) {
+    kernel.leaves.push_back(describe_dense(job, whole, m.leaf - j));
+  }
+  return step;
+}
+
+inline row_epilogue describe_row_epilogue(const problem& job, const pass& step) {
+  return {conjugates(job, step), step.old != pass::old_values::dropped, false};
+}
+
 /// Places the factors and tables in shared memory, and the slices behind them.
 inline void describe_row_steps(const problem& job, const pass& whole, const row_shaper& shape, row_pass& kernel) {
   int used_bytes = sizeof(row_header);
   for (int s = 0; s < shape.modes.size; ++s) {
-    const mode& m = *shape.modes[s];
-    row_step& step = kernel.steps.push_back({});
-    step.factor_offset = std::exchange(used_bytes, used_bytes + shape.factor_bytes(s));
-    step.table_offset = std::exchange(used_bytes, used_bytes + shape.table_bytes(s, shape.slices_each));
+    row_step& step = add_row_step(job, whole, *shape.modes[s], shape.factor_bytes(s),
+                                  shape.table_bytes(s, shape.slices_each), used_bytes, kernel);
     step.stride = shape.strides[s];
     step.planes = shape.planes(s);
-    step.in = shape.in(s);
-    step.out = shape.out(s);
-    step.first_leaf = kernel.leaves.size;
-    step.leaves = m.leaves;
-    for (int j = 0; j < m.leaves; ++j) {
-      kernel.leaves.push_back(describe_dense(job, whole, m.leaf - j));
-    }
   }
   kernel.last = kernel.steps.back();
   kernel.slices_offset = round_up(used_bytes, bank_row_bytes);
@@ -53,8 +65,7 @@ inline row_launch describe_row(const problem& job, const machine& card, const mo
   kernel.slice_out = kernel.plane_out * kernel.last.planes;
   kernel.units_each = round_up(ceil_div(kernel.last.planes * shape.plane_units(), shape.cluster_blocks),
                                shape.goes_by_lanes() ? bank_row_bytes / packet_bytes : 1);
-  kernel.conjugate = conjugates(job, step);
-  kernel.reads_target = step.old != pass::old_values::dropped;
+  kernel.finish = describe_row_epilogue(job, step);
 
   axis_list axes;
   find_axes(job, modes, step, axes);

@@ -69,7 +69,7 @@ struct row_part {
   }
 
   KRONKIT_DEVICE void prefetch_old_values(int turn) const {
-    if (threadIdx.x == 0 && pass.reads_target) {
+    if (threadIdx.x == 0 && pass.finish.reads_target) {
       prefetch(target(turn), slices_out() * pass.slice_out);
     }
   }

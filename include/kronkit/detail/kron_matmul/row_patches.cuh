@@ -23,8 +23,8 @@ KRONKIT_DEVICE lane_pair<To> convert_pair(const lane_pair<From>& pair) {
 }
 
 /// A staged factor of at most Size x Size. The 16 rows of an instruction are a band: two patches of real outputs, or
-/// the real and the imaginary parts of one.
-template <class T, int Size>
+/// the real and the imaginary parts of one. If it is `Held`, it moves into registers for as long as this lives.
+template <class T, int Size, bool Held = row_holds_factor(is_complex_v<T>, Size)>
 class patch_factor {
   static constexpr int height = is_complex_v<T> ? 1 : 2;
   using half_fragment = packet<double>;
@@ -45,7 +45,7 @@ class patch_factor {
   KRONKIT_DEVICE explicit patch_factor(const row_step& step) : staged_(arch::dynamic_shared() + step.factor_offset) {
     const half_fragment* const mine = find_mine();
     KRONKIT_UNROLL
-    for (int i = 0; i < (is_held ? halves : 0); ++i) {
+    for (int i = 0; i < (Held ? halves : 0); ++i) {
       held_[i] = mine[i * warp_size];
     }
   }
@@ -57,7 +57,7 @@ class patch_factor {
   template <int Width, int Bands = bands, class X, class Emit>
   KRONKIT_DEVICE void multiply(X x, Emit emit) const {
     constexpr bool is_real = !is_complex_v<std::decay_t<decltype(x(0, 0).values[0])>>;
-    const half_fragment* const mine = is_held ? held_ : find_mine();
+    const half_fragment* const mine = Held ? held_ : find_mine();
     KRONKIT_UNROLL
     for (int first = 0; first < bands; first += Bands) {
       double sums[Bands][Width][4] = {};
@@ -82,8 +82,7 @@ class patch_factor {
 
  private:
   static constexpr int halves = 2 * patches * bands;
-  static constexpr bool is_held = halves <= 4;  // In registers, which spares a quarter of the traffic in shared memory.
-  static constexpr int apart = is_held ? 1 : warp_size;
+  static constexpr int apart = Held ? 1 : warp_size;
 
   [[nodiscard]] KRONKIT_DEVICE const half_fragment* find_mine() const {
     return reinterpret_cast<const half_fragment*>(staged_) + fresh_lane();

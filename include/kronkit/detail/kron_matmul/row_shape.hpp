@@ -46,8 +46,7 @@ class row_shaper {
   }
 
   [[nodiscard]] int factor_bytes(int s) const {
-    return s >= plane_steps && goes_by_lanes() ? size * size * card_.element_bytes
-                                               : patch_rows(card_.is_complex, size) * size * int{sizeof(double)};
+    return row_factor_bytes(card_, size, s >= plane_steps && goes_by_lanes());
   }
 
   [[nodiscard]] int table_bytes(int s, int slices) const {
@@ -102,13 +101,10 @@ class row_shaper {
     return modes.size > plane_steps && most_rows <= INT32_MAX / max_cluster_blocks;
   }
 
-  /// Patches read four depths together, and an odd number of sectors puts those in different banks.
-  /// Whole sectors, since that is how shared memory is read across a cluster.
   void lay_out_slice() {
-    const int odd = goes_by_lanes() ? 0 : static_cast<int>(sector_bytes);
-    strides[plane_steps] = plane_units() * unit_columns() * card_.element_bytes | odd;
+    strides[plane_steps] = row_stride(plane_units() * unit_columns() * card_.element_bytes, goes_by_lanes());
     for (int s = plane_steps + 1; s < modes.size; ++s) {
-      strides[s] = smaller(strides[s - 1] * slots(s - 1), card_.shared_bytes) | odd;
+      strides[s] = row_stride(smaller(strides[s - 1] * slots(s - 1), card_.shared_bytes), goes_by_lanes());
     }
   }
 
@@ -117,9 +113,7 @@ class row_shaper {
     for (int s = 0; s < modes.size; ++s) {
       bytes += factor_bytes(s) + table_bytes(s, slices);
     }
-    constexpr int reserved = 1024;  // By the system, for each block.
-    const int blocks =
-        smaller((card_.shared_bytes + reserved) / (bytes + reserved), resident_row_warps(size) / least_row_warps);
+    const int blocks = smaller(card_.blocks_that_fit(bytes), resident_row_warps(size) / least_row_warps);
     return blocks == 3 ? 2 : blocks;
   }
 

@@ -1,5 +1,6 @@
-// The row kernel's later factors, to which each place in a plane is a column. A warp reads a group of columns from
-// shared memory, and works out all their outputs: by patches, or for small factors of floats by lanes.
+// A factor to which each place in a plane is a column: a later one of the row kernel, or any of the strip kernel. A
+// warp reads a group of columns from shared memory, and works out all their outputs: by patches, or for small factors
+// of floats by lanes.
 //
 // A group may reach into the padding of a plane, where nothing matters. Past the end of a column a lane reads its last
 // value again, against a zero of the factor.
@@ -20,8 +21,9 @@ struct column_start {
   int position;  ///< and in elements from there.
 
   template <class T>
-  KRONKIT_DEVICE static column_start of(const row_pass& pass, const row_step& step, std::uint32_t unit, int columns) {
-    const auto position = static_cast<int>(pass.plane_units.take_digit(unit)) * columns;
+  KRONKIT_DEVICE static column_start of(const fast_divisor& plane_units, const row_step& step, std::uint32_t unit,
+                                        int columns) {
+    const auto position = static_cast<int>(plane_units.take_digit(unit)) * columns;
     return {plane_table(step)[unit] + position * static_cast<int>(sizeof(T)), static_cast<int>(unit), position};
   }
 };
@@ -51,17 +53,16 @@ struct lane_results {
 // The two kinds of group have the same members. A step's columns are numbered in units, and a group takes `units` of
 // them. The offset of a column adds to `slice(k)`, for its value at depth k.
 
-template <class T, int Size>
+template <class T, int Size, int Columns, bool Held>
 class patch_group {
-  using factor = patch_factor<T, Size>;
+  using factor = patch_factor<T, Size, Held>;
   static constexpr int patches = factor::patches;
-  static constexpr int columns = row_unit_columns(sizeof(T), is_complex_v<T>, Size);
 
   /// A lane loads 8 bytes and stores 16. So two patches of floats take turns along the columns, and a complex double
   /// counts as two columns, one for each part.
   using part = std::conditional_t<sizeof(T) == 16, double, T>;
   static constexpr int woven = 8 / sizeof(part);
-  static constexpr int width = columns * sizeof(T) / sizeof(part) / patch_size;
+  static constexpr int width = Columns * sizeof(T) / sizeof(part) / patch_size;
   static constexpr int bands_at_once = width * factor::bands <= 4 ? factor::bands : 1;
 
  public:
@@ -75,13 +76,14 @@ class patch_group {
     return {n - n % patch_size + output_of(n % patch_size), k - k % patch_size + k % patch_size / 2 + k % 2 * 4};
   }
 
-  KRONKIT_DEVICE patch_group(const row_pass& pass, const row_step& step) : pass_(pass), step_(step), factor_(step) {}
+  KRONKIT_DEVICE patch_group(const fast_divisor& plane_units, const row_step& step)
+      : plane_units_(plane_units), step_(step), factor_(step) {}
 
   template <class Slice>
   KRONKIT_DEVICE results compute(int first, int /*end*/, Slice slice) const {
     const int lane = fresh_lane();
     results y;
-    y.start = column_start::of<T>(pass_, step_, first, columns);
+    y.start = column_start::of<T>(plane_units_, step_, first, Columns);
     lane_pair<part> x[patches][width];
     KRONKIT_UNROLL
     for (int i = 0; i < 2 * patches; ++i) {
@@ -112,7 +114,7 @@ class patch_group {
  private:
   KRONKIT_DEVICE static unsigned output_of(unsigned g) { return g / 4 * 4 + g % 2 * 2 + g / 2 % 2; }
 
-  const row_pass& pass_;
+  const fast_divisor& plane_units_;
   const row_step& step_;
   factor factor_;
 };
@@ -130,13 +132,14 @@ class lane_group {
 
   KRONKIT_DEVICE static output_and_depth place(unsigned entry) { return {entry % Size, entry / Size}; }
 
-  KRONKIT_DEVICE lane_group(const row_pass& pass, const row_step& step) : pass_(pass), step_(step) {}
+  KRONKIT_DEVICE lane_group(const fast_divisor& plane_units, const row_step& step)
+      : plane_units_(plane_units), step_(step) {}
 
   template <class Slice>
   KRONKIT_DEVICE results compute(int first, int end, Slice slice) const {
     const int lane = fresh_lane();
     const int unit = first + lane;
-    results y{{}, column_start::of<T>(pass_, step_, smaller(unit, end - 1), width), 0};
+    results y{{}, column_start::of<T>(plane_units_, step_, smaller(unit, end - 1), width), 0};
     const T* factor = reinterpret_cast<const T*>(arch::dynamic_shared() + step_.factor_offset);
     int done = 0;
     KRONKIT_NO_UNROLL
@@ -164,11 +167,25 @@ class lane_group {
   }
 
  private:
-  const row_pass& pass_;
+  const fast_divisor& plane_units_;
   const row_step& step_;
 };
 
-template <class T, int Size>
-using column_group = std::conditional_t<row_goes_by_lanes(sizeof(T), Size), lane_group<T, Size>, patch_group<T, Size>>;
+template <class T, int Size, int Columns = row_unit_columns(sizeof(T), is_complex_v<T>, Size),
+          bool Held = row_holds_factor(is_complex_v<T>, Size)>
+using column_group =
+    std::conditional_t<row_goes_by_lanes(sizeof(T), Size), lane_group<T, Size>, patch_group<T, Size, Columns, Held>>;
+
+/// Calls `use` with a lane's results, for each of its warp's groups among the units [begin, end).
+template <class Group, class Slice, class Use>
+KRONKIT_DEVICE void for_each_group(const fast_divisor& plane_units, const row_step& step, int begin, int end,
+                                   Slice slice, Use use) {
+  const Group group(plane_units, step);
+  KRONKIT_NO_UNROLL
+  for (int first = begin + fresh_warp() * Group::units; first < end; first += block_warps() * Group::units) {
+    auto y = group.compute(first, end, slice);
+    use(y);
+  }
+}
 
 }  // namespace kronkit::detail::factorwise

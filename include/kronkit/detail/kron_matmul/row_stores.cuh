@@ -1,4 +1,4 @@
-// Where the results of the row kernel's steps go: back to their slices, or out to the target.
+// Where the results of the row and strip kernels' steps go: back to their slices, or out to the target.
 #pragma once
 
 #include <kronkit/detail/kron_matmul/factor_entries.cuh>
@@ -15,30 +15,34 @@ KRONKIT_DEVICE void put_back(Results& y, const row_step& step, Slice slice) {
   });
 }
 
-/// The last step's results go straight from the registers. All old values are loaded before the first store.
+/// The last step's results go straight from the registers to `place(output, column)`, if their column `is_inside`.
+/// All old values are loaded before the first store.
+template <class T, class Results, class Place, class IsInside>
+KRONKIT_DEVICE void store_results(Results& y, int outputs, const row_epilogue& finish, const operands<T>& data,
+                                  Place place, IsInside is_inside) {
+  if (finish.scales || finish.reads_target || finish.conjugate) {
+    y.for_each(finish.reads_target ? outputs : 0, [&](packet<T>& values, int output, int column, bool has_old) {
+      const auto old = has_old && is_inside(column) ? packet<T>::load(place(output, column)) : packet<T>{};
+      KRONKIT_UNROLL
+      for (int i = 0; i < packet<T>::size; ++i) {
+        values[i] = multiply_add(data.beta, old[i], data.alpha * conjugate_if(finish.conjugate, values[i]));
+      }
+    });
+  }
+  y.for_each(outputs, [&](const packet<T>& values, int output, int column, bool exists) {
+    arch::store_packet(place(output, column), values, exists && is_inside(column));
+  });
+}
+
 template <class T, class Results>
 KRONKIT_DEVICE void store_packets(const row_part<T>& mine, int turn, Results& y) {
   const row_pass& pass = mine.pass;
   const int first = y.first_output * pass.slice_out + y.start.plane * pass.plane_out + y.start.position;
   T* const target = mine.row_target(turn) + static_cast<unsigned>(first);
-  const auto place = [&](int output, int column) {
-    return target + static_cast<unsigned>(output * pass.slice_out) + column;
-  };
-  const auto in_plane = [&](int column) {
-    return !Results::spans_padding || column < pass.plane_out - y.start.position;
-  };
-  if (pass.scales || pass.reads_target || pass.conjugate) {
-    y.for_each(pass.reads_target ? pass.last.out : 0, [&](packet<T>& values, int output, int column, bool has_old) {
-      const auto old = has_old && in_plane(column) ? packet<T>::load(place(output, column)) : packet<T>{};
-      KRONKIT_UNROLL
-      for (int i = 0; i < packet<T>::size; ++i) {
-        values[i] = multiply_add(mine.data.beta, old[i], mine.data.alpha * conjugate_if(pass.conjugate, values[i]));
-      }
-    });
-  }
-  y.for_each(pass.last.out, [&](const packet<T>& values, int output, int column, bool exists) {
-    arch::store_packet(place(output, column), values, exists && in_plane(column));
-  });
+  store_results(
+      y, pass.last.out, pass.finish, mine.data,
+      [&](int output, int column) { return target + static_cast<unsigned>(output * pass.slice_out) + column; },
+      [&](int column) { return !Results::spans_padding || column < pass.plane_out - y.start.position; });
 }
 
 /// Where the target has no aligned packets, they are put back, and each block then copies its own slices.
@@ -54,9 +58,10 @@ KRONKIT_DEVICE void store_slices(const row_part<T>& mine, int turn) {
     T* const y = mine.target(turn) + plane * pass.plane_out;
     KRONKIT_UNROLL_BY(2)
     for (auto i = static_cast<int>(threadIdx.x % warp_size); i < pass.plane_out; i += warp_size) {
-      const T result = conjugate_if(pass.conjugate, results[i + pass.odd_lines.quotient(i)]);
-      const T scaled = pass.scales ? mine.data.alpha * result : result;
-      store_element(y + i, pass.reads_target ? multiply_add(mine.data.beta, load_element(y + i), scaled) : scaled);
+      const T result = conjugate_if(pass.finish.conjugate, results[i + pass.odd_lines.quotient(i)]);
+      const T scaled = pass.finish.scales ? mine.data.alpha * result : result;
+      store_element(y + i,
+                    pass.finish.reads_target ? multiply_add(mine.data.beta, load_element(y + i), scaled) : scaled);
     }
   }
 }

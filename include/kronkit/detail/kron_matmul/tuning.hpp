@@ -69,6 +69,12 @@ struct machine {
   [[nodiscard]] gemm_tuning gemm() const { return gemm_tuning_for(unit, element_bytes, sum_bytes); }
   [[nodiscard]] int packet_size() const { return packet_bytes / element_bytes; }
 
+  /// On one multiprocessor, if each takes so much shared memory.
+  [[nodiscard]] int blocks_that_fit(int bytes) const {
+    constexpr int reserved = 1024;  // By the system, for each block.
+    return (shared_bytes + reserved) / (bytes + reserved);
+  }
+
   /// The fragments of a factor's outputs are dealt out to this many warps.
   [[nodiscard]] int slices_for(index_t out) const {
     return ceil_div(static_cast<int>(out), most_fragments(unit, sum_bytes) * fragment_outputs);
@@ -122,7 +128,22 @@ constexpr int least_row_blocks(int cluster_blocks) { return cluster_blocks > 2 ?
 inline constexpr int max_cluster_rows = 64;
 
 /// The rows of a staged factor: real ones in sixteens, or both parts of complex ones.
-constexpr int patch_rows(bool is_complex, int size) { return is_complex ? 2 * size : round_up(size, 2 * patch_size); }
+KRONKIT_HOST_DEVICE constexpr int patch_rows(bool is_complex, int size) {
+  return is_complex ? 2 * size : round_up(size, 2 * patch_size);
+}
+
+inline int row_factor_bytes(const machine& card, int size, bool by_lanes) {
+  return by_lanes ? size * size * card.element_bytes : patch_rows(card.is_complex, size) * size * int{sizeof(double)};
+}
+
+/// A factor that takes up to 16 registers stays in them, which spares a quarter of the traffic in shared memory.
+KRONKIT_HOST_DEVICE constexpr bool row_holds_factor(bool is_complex, int size) {
+  return patch_rows(is_complex, size) * size <= 8 * warp_size;
+}
+
+/// Patches read four depths together, and an odd number of sectors puts those in different banks. Whole sectors, since
+/// that is how shared memory is read across a cluster.
+constexpr int row_stride(int bytes, bool by_lanes) { return by_lanes ? bytes : bytes | static_cast<int>(sector_bytes); }
 
 /// The planes that a warp has in flight. More would spill.
 inline constexpr int max_planes_at_once = 8;
@@ -143,6 +164,31 @@ KRONKIT_HOST_DEVICE constexpr int row_lane_depth(int size) { return size == patc
 KRONKIT_HOST_DEVICE constexpr int row_unit_columns(int element_bytes, bool is_complex, int size) {
   return row_goes_by_lanes(element_bytes, size) ? 4 : (is_complex ? 256 : 512) / (size == 24 ? 32 : size);
 }
+
+/// The strip kernel has one build for a type. At the other size it only draws with the fused kernel.
+KRONKIT_HOST_DEVICE constexpr int strip_size(bool is_complex) { return is_complex ? 2 * patch_size : patch_size; }
+
+/// It pads each factor to that size, and the fused kernel pads less.
+constexpr int least_strip_size(bool is_complex) { return strip_size(is_complex) - (is_complex ? 2 : 0); }
+
+/// With fewer planes than this, the fused kernel has enough teams to keep memory busy.
+inline constexpr int least_strip_planes = 192;
+
+/// A plane is a cache line. Longer runs suit memory better, but would leave room for one block where two take turns
+/// at the matrix unit.
+inline constexpr int strip_plane_bytes = cache_line_bytes;
+
+KRONKIT_HOST_DEVICE constexpr int strip_unit_columns(int element_bytes, bool is_complex) {
+  return (row_goes_by_lanes(element_bytes, strip_size(is_complex)) ? packet_bytes : strip_plane_bytes) / element_bytes;
+}
+
+/// Up to four blocks share the 16 warps of a multiprocessor.
+inline constexpr int strip_warps = 16;
+inline constexpr int max_strip_threads = strip_warps * warp_size;
+inline constexpr int max_strip_blocks = 4;
+
+/// After so many strips a block makes way for another. It finds them all at its start.
+inline constexpr int max_block_strips = 64;
 
 /// Neighbouring factors are multiplied out on chip, where that makes fuller fragments, up to this size.
 inline constexpr int max_merged_size = 32;
@@ -175,8 +221,7 @@ inline bool fits_lanes(const machine& card, index_t in, index_t out) {
 inline bool fits_column_kernel(const machine& card, index_t in, index_t out) {
   const index_t fragments = ceil_div(out, fragment_outputs);
   return card.unit == unit_kind::fp64 && !card.is_complex && in > always_fused_size && in < card.shared_bytes &&
-         fragments >= column_tuning_for(false).least_fragments &&
-         fragments <= column_tuning_for(true).most_fragments &&
+         fragments >= column_tuning_for(false).least_fragments && fragments <= column_tuning_for(true).most_fragments &&
          column_factor_bytes(in, out) <= card.shared_bytes;
 }
 
