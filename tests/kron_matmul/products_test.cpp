@@ -386,8 +386,8 @@ TEST_P(Products, OfManyMoreRowsThanClusters) {
   check({squares(8, 4), scaled(131, 2000)});
 }
 
-// Three real factors of 8, or two complex ones near 16, go to the strip kernel if their rows lie side by side. The
-// rows are other vectors, or a faster index. The last strip is usually narrower.
+// Three real factors of 8, or two complex ones near 16, go to the strip kernel if their rows lie side by side and
+// two buffers fit the card. The rows are other vectors, or a faster index. The last strip is usually narrower.
 TEST_P(Products, OfManyRowsSideBySide) {
   const bool is_complex = GetParam().front() == 'c';
   for (index_t left = has_row_kernel(GetParam()) ? scaled(4, 6) : 1; left > 0 && !HasFailure(); --left) {
@@ -414,8 +414,8 @@ TEST_P(Products, OfRowsSideBySideInSeveralPasses) {
     GTEST_SKIP() << "only real and complex floats and doubles go in strips";
   }
   const bool is_complex = GetParam().front() == 'c';
-  product_case job{is_complex ? squares(16, 2) : squares(8, 3), scaled(1, 12)};
-  job.factors.push_back(square(96));
+  product_case job{is_complex ? squares(16, 2) : squares(8, 3), scaled(2, 12)};
+  job.factors.push_back(square(is_complex ? 96 : 128));
   job.factors.push_back(identity_of(scaled(1, 4)));
   check(job);
 }

@@ -274,7 +274,7 @@ struct row_step {
 };
 
 /// Fastest first.
-using row_steps = fixed_list<row_step, max_row_steps>;
+using row_step_list = fixed_list<row_step, max_row_steps>;
 
 struct row_epilogue {
   bool conjugate;
@@ -284,7 +284,7 @@ struct row_epilogue {
 
 struct row_pass {
   grid rows;
-  row_steps steps;
+  row_step_list steps;
   row_step last;  ///< Once more, at a place that the compiler knows.
   fixed_list<dense_leaf, max_pass_leaves> leaves;
   fast_divisor slices;       ///< That each block has room for,
@@ -314,7 +314,7 @@ struct strip_place {
 
 struct strip_pass {
   grid strips;  ///< Its first axis runs along the planes.
-  row_steps steps;
+  row_step_list steps;
   fixed_list<dense_leaf, max_pass_leaves> leaves;
   fast_divisor plane_units;  ///< The columns of a plane are numbered in so many units.
   int last_width;            ///< Of the strips at the end of that axis.

@@ -33,7 +33,7 @@ KRONKIT_DEVICE void stage_row_factor(const dense_leaf* leaves, const row_step& s
 
 /// Lists the offsets of the planes at which the columns of step s start, where steps from `first` on run across planes.
 /// For an s before those, it lists all planes.
-KRONKIT_DEVICE void stage_plane_table(const row_steps& steps, int first, int s, unsigned entries, int start,
+KRONKIT_DEVICE void stage_plane_table(const row_step_list& steps, int first, int s, unsigned entries, int start,
                                       int* table) {
   KRONKIT_NO_UNROLL
   for (unsigned entry = threadIdx.x; entry < entries; entry += blockDim.x) {

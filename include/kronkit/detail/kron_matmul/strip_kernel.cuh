@@ -16,7 +16,7 @@ namespace kronkit::detail::factorwise {
 /// What a block does to its strips, which it takes in turns.
 template <class T>
 class strip_block {
-  static constexpr int size = strip_size(is_complex_v<T>);
+  static constexpr int size = strip_factor_size(is_complex_v<T>);
   static constexpr int plane_packets = strip_plane_bytes / packet_bytes;
   using group = column_group<T, size, strip_unit_columns(sizeof(T), is_complex_v<T>), true>;
 
@@ -25,7 +25,7 @@ class strip_block {
 
   [[nodiscard]] KRONKIT_DEVICE bool has_strip(int turn) const { return number(turn) < count(); }
 
-  /// Each thread finds one.
+  /// The first threads find one each.
   KRONKIT_DEVICE void find_strips() const {
     if (const auto turn = static_cast<int>(threadIdx.x); turn < max_block_strips && has_strip(turn)) {
       const origin at =
@@ -125,7 +125,7 @@ __global__ void __launch_bounds__(max_strip_threads, 1)
     KRONKIT_NO_UNROLL
     for (int s = 0; s < pass.steps.size; ++s) {
       __syncthreads();
-      if (s == 1) {  // A step sooner, memory is slower on planes that lie far apart.
+      if (s == 1) {  // Loading during the first factor is slower when planes lie far apart.
         us.start_loading(turn + 1);
       }
       us.apply_factor(turn, s);

@@ -49,10 +49,12 @@ struct strip_factors {
 
   /// Whether they fill the kernel's build, and their planes are evenly spaced.
   [[nodiscard]] bool suit(const machine& card) const {
-    bool fit = planes_in >= least_strip_planes && larger(axes[0]->source_stride, axes[0]->target_stride) <= UINT32_MAX;
+    bool fit = axes.size >= 2 && planes_in >= least_strip_planes &&
+               larger(axes[0]->source_stride, axes[0]->target_stride) <= UINT32_MAX;
     for (int s = 0; fit && s < axes.size; ++s) {
       const axis& a = *axes[s];
-      fit = smaller(a.in, a.out) >= least_strip_size(card.is_complex) && a.chunk <= strip_size(card.is_complex) &&
+      fit = smaller(a.in, a.out) >= least_strip_factor_size(card.is_complex) &&
+            a.chunk <= strip_factor_size(card.is_complex) &&
             (s == 0 || (a.source_stride == axes[s - 1]->source_stride * axes[s - 1]->in &&
                         a.target_stride == axes[s - 1]->target_stride * axes[s - 1]->out));
     }
@@ -63,7 +65,7 @@ struct strip_factors {
 /// Places the factors and tables in shared memory, and the buffers behind them. Returns the bytes of it all.
 inline int lay_out_strip(const problem& job, const machine& card, const pass& whole, const strip_factors& factors,
                          strip_pass& kernel) {
-  const int size = strip_size(card.is_complex);
+  const int size = strip_factor_size(card.is_complex);
   const bool by_lanes = row_goes_by_lanes(card.element_bytes, size);
   const auto table_bytes = [](int planes) { return round_up(planes * int{sizeof(int)}, packet_bytes); };
   int used_bytes = max_block_strips * sizeof(strip_place);
@@ -99,7 +101,7 @@ inline strip_launch describe_strip(const problem& job, const machine& card, cons
 
   const int width = strip_plane_bytes / card.element_bytes;
   const int shared_bytes = lay_out_strip(job, card, step, factors, kernel);
-  const int blocks = smaller(card.blocks_that_fit(shared_bytes), max_strip_blocks);
+  const int blocks = smaller(card.blocks_that_fit(shared_bytes), strip_warps / least_row_warps);
   kernel.strips.add(ceil_div(axes[0].in, width), width, width, 0);
   for (int i = 1; i < axes.size; ++i) {
     if (axes[i].factor == nullptr) {

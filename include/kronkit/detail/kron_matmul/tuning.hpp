@@ -165,27 +165,30 @@ KRONKIT_HOST_DEVICE constexpr int row_unit_columns(int element_bytes, bool is_co
   return row_goes_by_lanes(element_bytes, size) ? 4 : (is_complex ? 256 : 512) / (size == 24 ? 32 : size);
 }
 
-/// The strip kernel has one build for a type. At the other size it only draws with the fused kernel.
-KRONKIT_HOST_DEVICE constexpr int strip_size(bool is_complex) { return is_complex ? 2 * patch_size : patch_size; }
+/// The strip kernel is built for real factors of 8 and complex ones of 16. The other way round, the fused kernel is as
+/// fast.
+KRONKIT_HOST_DEVICE constexpr int strip_factor_size(bool is_complex) {
+  return is_complex ? 2 * patch_size : patch_size;
+}
 
 /// It pads each factor to that size, and the fused kernel pads less.
-constexpr int least_strip_size(bool is_complex) { return strip_size(is_complex) - (is_complex ? 2 : 0); }
+constexpr int least_strip_factor_size(bool is_complex) { return strip_factor_size(is_complex) - (is_complex ? 2 : 0); }
 
 /// With fewer planes than this, the fused kernel has enough teams to keep memory busy.
 inline constexpr int least_strip_planes = 192;
 
-/// A plane is a cache line. Longer runs suit memory better, but would leave room for one block where two take turns
-/// at the matrix unit.
+/// A plane is a cache line. Longer runs suit memory better, but two buffers of real factors would not fit, and
+/// complex ones would have one block where two take turns at the matrix unit.
 inline constexpr int strip_plane_bytes = cache_line_bytes;
 
 KRONKIT_HOST_DEVICE constexpr int strip_unit_columns(int element_bytes, bool is_complex) {
-  return (row_goes_by_lanes(element_bytes, strip_size(is_complex)) ? packet_bytes : strip_plane_bytes) / element_bytes;
+  return (row_goes_by_lanes(element_bytes, strip_factor_size(is_complex)) ? packet_bytes : strip_plane_bytes) /
+         element_bytes;
 }
 
-/// Up to four blocks share the 16 warps of a multiprocessor.
+/// The blocks that fit a multiprocessor share these.
 inline constexpr int strip_warps = 16;
 inline constexpr int max_strip_threads = strip_warps * warp_size;
-inline constexpr int max_strip_blocks = 4;
 
 /// After so many strips a block makes way for another. It finds them all at its start.
 inline constexpr int max_block_strips = 64;
