@@ -94,8 +94,6 @@ def figures(results: list[Result]) -> dict[str, str]:
             (sweep_row(results, group) for group in ("f32", "f64")),
         ),
     }
-    for suite, group in JOBS.values():
-        values[f"{suite}_{group}"] = values[f"{suite}_{group}_baseline"] = "Not measured"
     for suite, group in {(each.suite, each.group) for each in cases}:
         ours, baseline = mean_shares(select(cases, suite, group))
         values[suite] = case_table(select(cases, suite))
@@ -130,7 +128,7 @@ def main() -> None:
         elif path.read_text() != text:
             raise SystemExit(f"{path} is out of date; run python3 bench/report")
     if not check_only:
-        jobs = {name: found for name, which in JOBS.items() if (found := select(results, *which))}
+        jobs = {name: select(results, *which) for name, which in JOBS.items()}
         draw_shares(jobs, results[0].gpu, ROOT / "docs/shares.svg")
         draw_sweep(results, ROOT / "docs/sweep.svg")
 
