@@ -44,16 +44,15 @@ struct spare_offsets {
   [[nodiscard]] std::size_t of(buffer spare) const { return starts[static_cast<int>(spare)]; }
 };
 
-/// Every other pass does, so that each starts on what the one before it has left in L2.
-constexpr bool runs_backwards(int pass_number) { return pass_number % 2 == 1; }
-
 /// A later pass stages its factors while the one before it finishes. The first cannot: the user's kernel before it may
 /// be writing them.
 constexpr bool starts_early(int pass_number) { return pass_number > 0; }
 
-template <class T>
-bool scales(const operands<T>& data) {
-  return data.alpha != convert<accumulator_t<T>>(1);
+/// Every other pass runs backwards, so that each starts on what the one before it has left in L2.
+template <class T, class Kernel>
+void set_scaling_and_direction(const operands<T>& data, int pass_number, Kernel& kernel) {
+  kernel.finish.scales = data.alpha != convert<accumulator_t<T>>(1);
+  kernel.backwards = pass_number % 2 == 1;
 }
 
 inline namespace KRONKIT_TARGET {
@@ -79,8 +78,7 @@ void launch_fused(const problem& job, const machine& card, const plan& passes, i
   fused_pass kernel;
   const fused_launch shape =
       describe_fused(job, card, passes.modes, passes.passes[number], data.source, data.target, kernel);
-  kernel.finish.scales = scales(data);
-  kernel.backwards = runs_backwards(number);
+  set_scaling_and_direction(data, number, kernel);
   kernel.follows = starts_early(number);
   arch::launch(shape.is_narrow ? fused_kernel<fused_policy<Unit, has_narrow_build(Unit::kind)>>
                                : fused_kernel<fused_policy<Unit, false>>,
@@ -104,13 +102,11 @@ void launch_row(const problem& job, const machine& card, const plan& passes, int
     row_pass kernel;
     const row_launch rows =
         describe_row(job, card, passes.modes, passes.passes[number], data.source, data.target, kernel);
-    kernel.finish.scales = scales(data);
-    kernel.backwards = runs_backwards(number);
+    set_scaling_and_direction(data, number, kernel);
     arch::launch_shape shape{rows.cluster_blocks, rows.threads, rows.shared_bytes, starts_early(number),
                              rows.cluster_blocks};
     const int resident = larger(1, arch::resident_clusters(row_kernel_for<T>(rows.size), shape));
-    const index_t waves = ceil_div(kernel.rows.size, resident * max_cluster_rows);
-    shape.blocks *= smaller(kernel.rows.size, waves * resident);
+    shape.blocks *= workers_in_waves(kernel.rows.size, resident, max_cluster_rows);
     arch::launch(row_kernel_for<T>(rows.size), shape, stream, kernel, data);
   }
 }
@@ -124,8 +120,7 @@ bool launch_strip(const problem& job, const machine& card, const plan& passes, i
     const strip_launch shape =
         describe_strip(job, card, passes.modes, passes.passes[number], data.source, data.target, kernel);
     if (shape.blocks > 0) {
-      kernel.finish.scales = scales(data);
-      kernel.backwards = runs_backwards(number);
+      set_scaling_and_direction(data, number, kernel);
       arch::launch(strip_kernel<T>, {shape.blocks, shape.threads, shape.shared_bytes, starts_early(number)}, stream,
                    kernel, data);
       return true;
@@ -146,8 +141,7 @@ void launch_column(const problem& job, const machine& card, const plan& passes, 
   if constexpr (std::is_floating_point_v<T>) {
     column_pass kernel;
     describe_column(job, card, passes.modes, passes.passes[number], data.source, data.target, kernel);
-    kernel.finish.scales = scales(data);
-    kernel.backwards = runs_backwards(number);
+    set_scaling_and_direction(data, number, kernel);
     const bool large = kernel.fragments > column_tuning_for(false).most_fragments;
     const arch::launch_shape shape{
         smaller<index_t>(ceil_div(kernel.tiles, column_warps), card.multiprocessors), column_warps * warp_size,

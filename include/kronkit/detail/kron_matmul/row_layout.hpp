@@ -15,6 +15,11 @@ struct row_launch {
   int size;
 };
 
+/// The blocks or clusters to launch, in whole waves of the `resident` ones, so that none has over `most_each` items.
+inline index_t workers_in_waves(index_t items, int resident, int most_each) {
+  return smaller(items, ceil_div(items, resident * most_each) * resident);
+}
+
 /// Appends a step for the mode, whose factor and table go to shared memory at `used_bytes`.
 template <class Kernel>
 row_step& add_row_step(const problem& job, const pass& whole, const mode& m, int factor_bytes, int table_bytes,

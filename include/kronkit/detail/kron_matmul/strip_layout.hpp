@@ -118,9 +118,8 @@ inline strip_launch describe_strip(const problem& job, const machine& card, cons
   kernel.source_pitch = static_cast<unsigned>(factors.axes[0]->source_stride);
   kernel.target_pitch = static_cast<unsigned>(factors.axes[0]->target_stride);
   kernel.finish = describe_row_epilogue(job, step);
-  const int resident = blocks * card.multiprocessors;
-  const index_t waves = ceil_div(kernel.strips.size, resident * max_block_strips);
-  return {smaller(kernel.strips.size, waves * resident), strip_warps / blocks * warp_size, shared_bytes};
+  return {workers_in_waves(kernel.strips.size, blocks * card.multiprocessors, max_block_strips),
+          strip_warps / blocks * warp_size, shared_bytes};
 }
 
 }  // namespace kronkit::detail::factorwise
