@@ -1,5 +1,6 @@
 // The planner and the kernels' parameters, without a kernel.
 #include <kronkit/detail/kron_matmul/fused_layout.hpp>
+#include <kronkit/detail/kron_matmul/odd_layout.hpp>
 #include <kronkit/detail/kron_matmul/plan.hpp>
 #include <kronkit/detail/kron_matmul/row_layout.hpp>
 #include <kronkit/detail/kron_matmul/strip_layout.hpp>
@@ -10,6 +11,7 @@
 
 #include <algorithm>
 #include <initializer_list>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -87,8 +89,12 @@ TEST(plan, a_cluster_takes_long_rows_in_one_pass_if_they_are_contiguous) {
 /// For the last pass, from and to `address`.
 strip_launch strips_for(const problem& job, const machine& card, const void* address = nullptr) {
   const plan made(job, card);
+  const pass& last = made.passes[made.passes.size - 1];
+  axis_list axes;
+  find_axes(job, made.modes, last, axes);
   strip_pass kernel;
-  return describe_strip(job, card, made.modes, made.passes[made.passes.size - 1], address, address, kernel);
+  return allows_stand_in(card, made.modes, last) ? describe_strip(job, card, last, axes, address, address, kernel)
+                                                 : strip_launch{};
 }
 
 TEST(plan, strips_take_full_factors_on_many_rows_side_by_side) {
@@ -125,6 +131,56 @@ TEST(plan, strips_leave_all_else_to_the_fused_kernel) {
   EXPECT_EQ(strips_for(job, turing_double).blocks, 0);
   job.is_sum = true;
   EXPECT_EQ(strips_for(job, hopper_float).blocks, 0);
+}
+
+/// A letter for each pass: whether the odd kernel takes it in rows or in strips, or leaves it.
+std::string odd_passes(const problem& job) {
+  const plan made(job, hopper_float);
+  std::string letters;
+  for (const pass& step : made.passes) {
+    axis_list axes;
+    find_axes(job, made.modes, step, axes);
+    odd_pass kernel;
+    const odd_launch launch = step.kernel == kernel_kind::fused && allows_stand_in(hopper_float, made.modes, step)
+                                  ? describe_odd(job, hopper_float, step, axes, kernel)
+                                  : odd_launch{};
+    EXPECT_LE(launch.threads, odd_tuning_for(launch.is_large).warps * warp_size);
+    letters += launch.blocks == 0 ? '-' : kernel.width == 1 ? 'r' : 's';
+  }
+  return letters;
+}
+
+TEST(plan, the_odd_kernel_takes_small_odd_factors_that_fill_its_lanes) {
+  EXPECT_EQ(odd_passes(vectors_problem(squares(7, 7), 100)), "rs");
+  EXPECT_EQ(odd_passes(vectors_problem(squares(5, 17), 100)), "rs");
+  EXPECT_EQ(odd_passes(vectors_problem(squares(5, 19), 100)), "-s");
+  EXPECT_EQ(odd_passes(vectors_problem({dense(7, 7), dense(11, 11)}, 10000, true)), "s");
+  EXPECT_EQ(odd_passes(vectors_problem(squares(2, 17), 10000, true)), "s");
+}
+
+TEST(plan, the_odd_kernel_leaves_all_else_to_the_fused_kernel) {
+  for (const std::vector<leaf>& factors :
+       {squares(2, 15), squares(2, 18), squares(2, 21), squares(4, 3), squares(1, 17),
+        std::vector{dense(17, 15), dense(17, 17)}, std::vector{dense(7, 7), dense(17, 17)},
+        std::vector{dense(17, 17), identity(2), dense(17, 17)},
+        std::vector{diagonal(3), dense(17, 17), dense(17, 17)}}) {
+    EXPECT_EQ(odd_passes(vectors_problem(factors, 10000, true)).find('s'), std::string::npos) << factors[0].rows;
+  }
+  vectors_problem job(squares(2, 17), 10000, true);
+  job.reads_y = true;
+  EXPECT_EQ(odd_passes(job), "-");
+}
+
+TEST(plan, a_tile_that_is_one_run_goes_in_packets_at_any_alignment) {
+  const vectors_problem job(squares(2, 33), 4097);
+  const plan made(job, hopper_float);
+  alignas(packet_bytes) const float words[4] = {};
+  for (const int target_offset : {1, 2}) {
+    fused_pass kernel;
+    describe_fused(job, hopper_float, made.modes, made.passes[0], words + 1, words + target_offset, kernel);
+    EXPECT_TRUE(kernel.load.is_stretch);
+    EXPECT_EQ(kernel.store.is_stretch, target_offset == 1);
+  }
 }
 
 TEST(plan, identities_and_diagonals_take_no_pass) {
@@ -251,6 +307,7 @@ void expect_within_limits(const problem& job, const machine& card, const plan& m
   EXPECT_LE(launch.threads, fused_warps(launch.is_narrow, card.sum_bytes) * warp_size);
   EXPECT_GE(kernel.teams, 1);
   EXPECT_LE(kernel.teams, max_teams);
+  EXPECT_GE(kernel.loading_teams, 1);
   for (const tile_step& each : kernel.steps) {
     EXPECT_GE(each.groups_at_once, 1);
   }

@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace kronkit::test {
@@ -426,6 +427,47 @@ TEST_P(Products, OfManyMoreStripsThanBlocks) {
     GTEST_SKIP() << "all types share out their strips alike";
   }
   check({squares(16, 2), 3100, 1, storage::interleaved_vectors});
+}
+
+// For floats these go to the odd kernel, which has code for each size: first as whole rows, then side by side.
+TEST_P(Products, OfSmallOddSizes) {
+  if (GetParam() != "f32") {
+    GTEST_SKIP() << "only floats have a kernel for odd sizes";
+  }
+  const auto check_odd = [&](factor_list factors, index_t vectors, storage layout) {
+    product_case job{std::move(factors), vectors};
+    job.non_finite = random.one_in(4) ? 1 : 0;
+    draw_form(job);
+    job.has_beta = false;
+    job.layout = layout;
+    check(job);
+  };
+  for (const factor_list& factors : {squares(5, 5), squares(7, 4), squares(9, 4), squares(17, 3),
+                                     factor_list{square(11), square(7), square(9), square(7)}}) {
+    check_odd(factors, random.between(3, 6) + scaled(0, 140),
+              random.one_in(2) ? storage::contiguous_vectors : storage::offset_vectors);
+  }
+  for (const factor_list& factors : {squares(7, 3), squares(9, 2), squares(17, 2), factor_list{square(7), square(11)},
+                                     factor_list{square(19), square(17)}}) {
+    check_odd(factors, random.between(120, 128) + scaled(0, 4224), storage::interleaved_vectors);
+  }
+  check_odd(squares(7, 7), scaled(1, 2), storage::contiguous_vectors);
+}
+
+// The last output is then worked out on its own, and a tile of whole vectors starts anywhere in a packet.
+TEST_P(Products, OfSizesOnePastAFragment) {
+  check_drawn(GetParam() == "f32" ? 2 * cases : 3, [&] {
+    const index_t out = 8 * random.between(2, 9) + 1;
+    const index_t in = random.one_in(2) ? out : random.between(1, 80);
+    product_case job{{dense(out, in), square(random.pick({3, 9, 17, 33}))}, random.between(1, scaled(9, 300))};
+    std::swap(job.factors[0], job.factors[random.between(0, 1)]);
+    job.sum = in == out && random.one_in(3);
+    job.non_finite = GetParam() == "f32" && random.one_in(6) ? 1 : 0;
+    if (random.one_in(4)) {
+      draw_batch(job, 2);
+    }
+    return job;
+  });
 }
 
 // Tiles of 16-bit values move in 8 x 8 blocks where the sizes allow.

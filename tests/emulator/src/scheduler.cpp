@@ -303,8 +303,8 @@ votes block_barrier(bool vote) {
 }
 
 void named_barrier(int id, int count) {
-  if (id < 1 || id >= static_cast<int>(std::size(block->at_named_barrier)) || count % warpSize != 0) {
-    fault("a named barrier needs an id from 1 to 15 and whole warps");
+  if (id < 0 || id >= static_cast<int>(std::size(block->at_named_barrier)) || count % warpSize != 0) {
+    fault("a named barrier needs an id from 0 to 15 and whole warps");
   }
   std::vector<unsigned>& waiting = block->at_named_barrier[id];
   waiting.push_back(running);
@@ -312,6 +312,12 @@ void named_barrier(int id, int count) {
   if (static_cast<int>(waiting.size()) == count) {
     release(*block, waiting);
   }
+  run_next(block->threads[running].context);
+}
+
+void pause() {
+  std::vector<unsigned>& warps = block->warps_to_run;
+  std::rotate(warps.begin(), warps.end() - 1, warps.end());
   run_next(block->threads[running].context);
 }
 

@@ -20,6 +20,7 @@ struct launch_shape {
   int shared_bytes = 0;
   bool starts_early = false;  ///< See early_start.cuh.
   int cluster_blocks = 0;     ///< For a kernel that uses cluster.cuh.
+  bool is_alone = false;      ///< One block fills a multiprocessor, so what shared memory it leaves should be L1.
 };
 
 inline namespace KRONKIT_TARGET {
@@ -53,12 +54,18 @@ void with_config(Kernel kernel, const launch_shape& shape, cudaStream_t stream, 
   config.blockDim = dim3(static_cast<unsigned>(shape.threads));
   config.dynamicSmemBytes = static_cast<std::size_t>(shape.shared_bytes);
   config.stream = stream;
-  cudaLaunchAttribute attributes[2] = {};
+  cudaLaunchAttribute attributes[3] = {};
   config.attrs = attributes;
   if (shape.starts_early && built_architecture() >= 90) {
     cudaLaunchAttribute& early_start = attributes[config.numAttrs++];
     early_start.id = cudaLaunchAttributeProgrammaticStreamSerialization;
     early_start.val.programmaticStreamSerializationAllowed = 1;
+  }
+  if (shape.starts_early && shape.is_alone && built_architecture() >= 90) {
+    // Otherwise it would keep the split of the kernel before it.
+    cudaLaunchAttribute& split = attributes[config.numAttrs++];
+    split.id = cudaLaunchAttributePreferredSharedMemoryCarveout;
+    split.val.sharedMemCarveout = 100U * shape.shared_bytes / current_device().shared_bytes_per_block;
   }
   if (shape.cluster_blocks > 0) {
     cudaLaunchAttribute& cluster = attributes[config.numAttrs++];

@@ -11,6 +11,9 @@
 #include <kronkit/detail/kron_matmul/transfer.cuh>
 #include <kronkit/detail/kron_matmul/units.cuh>
 
+#include <cstring>
+#include <type_traits>
+
 namespace kronkit::detail::factorwise {
 
 template <class T, bool Large, bool Paired>
@@ -28,30 +31,41 @@ struct column_policy {
 /// A lane's two entries of a fragment of the factor.
 using factor_entries = packet<double, 2>;
 
-/// Writes the factor in the order in which lanes load it: by depth, then fragment, then lane.
-template <class Policy>
+/// Writes the factor in the order in which lanes load it: by depth, then fragment, then lane. All entries are on their
+/// way at once, and floats are widened where they land.
+template <class T>
 KRONKIT_DEVICE void stage_column_factor(const column_pass& pass, factor_entries* staged) {
   const auto lane = static_cast<int>(threadIdx.x % warp_size);
   // Lane (g, t) supplies the entries for sum g % 2 of the lanes whose t is g / 2.
   const int output = lane_square{pass.pairs, lane / 8}.position(lane / 4 % 2);
   const lane_square mine{pass.pairs, lane};
-  const auto* const entries = static_cast<const typename Policy::element*>(pass.factor.data);
-  KRONKIT_NO_UNROLL
-  for (auto depth = static_cast<int>(threadIdx.x / warp_size); depth < pass.depths; depth += column_warps) {
-    typename Policy::element values[Policy::fragments][2];
-    KRONKIT_UNROLL
-    for (int i = 0; i < 2 * Policy::fragments; ++i) {
-      const int n = i / 2 * fragment_outputs + output;
-      const int k = depth * column_depth + mine.position(i % 2);
-      const bool exists = n < pass.target.length && k < pass.source.length;
-      values[i / 2][i % 2] = exists ? entries[n * pass.factor.out_stride + k * pass.factor.in_stride] : 0;
-    }
-    KRONKIT_UNROLL
-    for (int n = 0; n < Policy::fragments; ++n) {
-      if (n < pass.fragments) {
-        staged[(depth * pass.fragments + n) * warp_size + lane] = {{values[n][0], values[n][1]}};
+  const auto for_my_entries = [&](auto use) {
+    KRONKIT_NO_UNROLL
+    for (auto depth = static_cast<int>(threadIdx.x / warp_size); depth < pass.depths; depth += column_warps) {
+      KRONKIT_NO_UNROLL
+      for (int n = 0; n < pass.fragments; ++n) {
+        use(staged[(depth * pass.fragments + n) * warp_size + lane], n * fragment_outputs + output,
+            depth * column_depth);
       }
     }
+  };
+  for_my_entries([&](factor_entries& place, int n, int first) {
+    KRONKIT_UNROLL
+    for (int i = 0; i < 2; ++i) {
+      const int k = first + mine.position(i);
+      const bool exists = n < pass.target.length && k < pass.source.length;
+      const index_t offset = exists ? n * pass.factor.out_stride + k * pass.factor.in_stride : 0;
+      fetch_element(reinterpret_cast<T*>(&place) + i, static_cast<const T*>(pass.factor.data) + offset, exists);
+    }
+  });
+  arch::commit_copies();
+  arch::wait_for_copies<0>();
+  if constexpr (!std::is_same_v<T, double>) {
+    for_my_entries([](factor_entries& place, int /*n*/, int /*first*/) {
+      packet<T, 2> landed;
+      std::memcpy(&landed, &place, sizeof landed);
+      place = {{landed[0], landed[1]}};
+    });
   }
 }
 
@@ -195,7 +209,7 @@ __global__ void __launch_bounds__(Policy::threads, 1)
   const index_t all_warps = index_t{gridDim.x} * column_warps;
   index_t tile = index_t{blockIdx.x} * column_warps + __shfl_sync(all_lanes, threadIdx.x / warp_size, 0);
   arch::let_next_kernel_start();
-  stage_column_factor<Policy>(pass, factor);
+  stage_column_factor<typename Policy::element>(pass, factor);
   arch::wait_for_previous_kernel();
   column_warp<Policy> us(pass, data, tile);
   __syncthreads();

@@ -21,26 +21,29 @@ inline double step_clocks(const machine& card, index_t in, index_t out) {
                                                      : 0.05;
   const double rate = card.unit == unit_kind::half ? 1024 : card.unit == unit_kind::fp64 ? 128 : 64;
   const auto depth = static_cast<double>(round_up(in, fragment_depth(card.unit)));
-  const auto outputs = static_cast<double>(round_up(out, fragment_outputs));
-  return depth * outputs * (card.is_complex ? 4 : 1) / rate + (depth * card.slices_for(out) + outputs) * access;
+  const auto outputs = static_cast<double>(card.has_lone_output(in, out) ? out + 1 : round_up(out, fragment_outputs));
+  return depth * outputs * (card.is_complex ? 4 : 1) / rate + (depth * card.slices_for(in, out) + outputs) * access;
 }
 
 /// For a team to begin and end a step.
 inline constexpr double step_start_clocks = 100;
 
 /// What an element costs more, in all, if it is not copied in packets.
-inline constexpr double single_copy_clocks = 0.23;
+inline constexpr double single_copy_clocks = 0.1;
 
 inline constexpr double bytes_per_clock = 16;
 
 /// To read or write one element in contiguous runs of `run_bytes`, which start at multiples of `alignment`. Short runs
-/// lose least if they start a cache line, more if they start a sector, and most if they share one.
+/// lose least if they start a cache line, more if they start a sector, and most if they share one, above all in
+/// small elements.
 inline double transfer_clocks(const machine& card, index_t run_bytes, index_t alignment) {
-  constexpr double losses[3][5] = {// Runs under 32 bytes, then from 32, 64, 128 and 256.
+  constexpr double losses[4][5] = {// Runs under 32 bytes, then from 32, 64, 128 and 256.
                                    {4.5, 2.2, 1.7, 1.12, 1.02},
                                    {5.0, 2.5, 1.9, 1.3, 1.2},
-                                   {9.0, 4.9, 2.9, 1.8, 1.25}};
-  const int start = alignment >= cache_line_bytes ? 0 : alignment >= sector_bytes ? 1 : 2;
+                                   {9.0, 4.9, 1.85, 1.8, 1.25},
+                                   {9.0, 4.9, 2.3, 1.8, 1.25}};
+  const int shares_sector = card.element_bytes > 4 ? 2 : 3;
+  const int start = alignment >= cache_line_bytes ? 0 : alignment >= sector_bytes ? 1 : shares_sector;
   const int length = smaller(floor_log2(run_bytes / 16), 4);
   return card.element_bytes * losses[start][length] / bytes_per_clock;
 }
@@ -51,8 +54,17 @@ inline double overlapped_clocks(double transfer, double arithmetic) {
 }
 
 /// Teams work on their own tiles, so one computes while others wait for memory. The more, the better the overlap.
+inline double lost_overlap(int teams) { return 0.6 / (teams * teams); }
+
 inline double fused_clocks(double transfer, double arithmetic, int teams) {
-  return overlapped_clocks(transfer, arithmetic) + 0.6 * smaller(transfer, arithmetic) / (teams * teams);
+  return teams == 1 ? transfer + arithmetic
+                    : overlapped_clocks(transfer, arithmetic) + lost_overlap(teams) * smaller(transfer, arithmetic);
+}
+
+/// For one element in the odd kernel, whose lanes do so many `multiply_adds` for it, padding included, in all `steps`.
+inline double odd_clocks(const machine& card, bool is_strip, double multiply_adds, int steps) {
+  const double transfer = 2 * card.element_bytes * (is_strip ? 1.4 : 1.02) / bytes_per_clock;
+  return overlapped_clocks(transfer, (multiply_adds + 4.5 * steps) * 1.55 / 128);
 }
 
 /// For one column in the column kernel.
@@ -74,7 +86,7 @@ inline double row_column_clocks(const machine& card, int size, int in, bool of_p
 /// What a result costs more because other blocks hold most of its column, and if it does not leave in a packet.
 inline double row_result_clocks(const machine& card, int cluster_blocks, bool in_packets) {
   const double remote_bytes = card.element_bytes * (1 - 1.0 / cluster_blocks);
-  return in_packets ? 0.034 * remote_bytes : 0.058 * remote_bytes + 0.6;
+  return in_packets ? 0.034 * remote_bytes : 0.058 * remote_bytes + 0.45;
 }
 
 /// For the `blocks` of a multiprocessor to do their parts of a row each, whose warps wait for memory `rounds` times.

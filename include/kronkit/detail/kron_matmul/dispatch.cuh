@@ -9,6 +9,8 @@
 #include <kronkit/detail/kron_matmul/fused_layout.hpp>
 #include <kronkit/detail/kron_matmul/gemm_kernel.cuh>
 #include <kronkit/detail/kron_matmul/gemm_layout.hpp>
+#include <kronkit/detail/kron_matmul/odd_kernel.cuh>
+#include <kronkit/detail/kron_matmul/odd_layout.hpp>
 #include <kronkit/detail/kron_matmul/plan.hpp>
 #include <kronkit/detail/kron_matmul/row_kernel.cuh>
 #include <kronkit/detail/kron_matmul/row_layout.hpp>
@@ -49,10 +51,12 @@ struct spare_offsets {
 constexpr bool starts_early(int pass_number) { return pass_number > 0; }
 
 /// Every other pass runs backwards, so that each starts on what the one before it has left in L2.
+constexpr bool runs_backwards(int pass_number) { return pass_number % 2 == 1; }
+
 template <class T, class Kernel>
 void set_scaling_and_direction(const operands<T>& data, int pass_number, Kernel& kernel) {
   kernel.finish.scales = data.alpha != convert<accumulator_t<T>>(1);
-  kernel.backwards = pass_number % 2 == 1;
+  kernel.backwards = runs_backwards(pass_number);
 }
 
 inline namespace KRONKIT_TARGET {
@@ -82,7 +86,7 @@ void launch_fused(const problem& job, const machine& card, const plan& passes, i
   kernel.follows = starts_early(number);
   arch::launch(shape.is_narrow ? fused_kernel<fused_policy<Unit, has_narrow_build(Unit::kind)>>
                                : fused_kernel<fused_policy<Unit, false>>,
-               {shape.blocks, shape.threads, shape.shared_bytes, starts_early(number)}, stream, kernel, data);
+               {shape.blocks, shape.threads, shape.shared_bytes, starts_early(number), 0, true}, stream, kernel, data);
 }
 
 template <class T, int Size = max_row_size(is_complex_v<T>)>
@@ -111,19 +115,45 @@ void launch_row(const problem& job, const machine& card, const plan& passes, int
   }
 }
 
-/// Stands in for the fused kernel where it is faster, which depends on the pointers too. Returns whether it did.
 template <class T>
-bool launch_strip(const problem& job, const machine& card, const plan& passes, int number, const operands<T>& data,
-                  cudaStream_t stream) {
-  if constexpr (best_unit<T>::kind == unit_kind::fp64) {
-    strip_pass kernel;
-    const strip_launch shape =
-        describe_strip(job, card, passes.modes, passes.passes[number], data.source, data.target, kernel);
-    if (shape.blocks > 0) {
-      set_scaling_and_direction(data, number, kernel);
-      arch::launch(strip_kernel<T>, {shape.blocks, shape.threads, shape.shared_bytes, starts_early(number)}, stream,
-                   kernel, data);
+bool launch_strip(const problem& job, const machine& card, const pass& step, const axis_list& axes, int number,
+                  const operands<T>& data, cudaStream_t stream) {
+  strip_pass kernel;
+  const strip_launch shape = describe_strip(job, card, step, axes, data.source, data.target, kernel);
+  if (shape.blocks > 0) {
+    set_scaling_and_direction(data, number, kernel);
+    arch::launch(strip_kernel<T>, {shape.blocks, shape.threads, shape.shared_bytes, starts_early(number)}, stream,
+                 kernel, data);
+  }
+  return shape.blocks > 0;
+}
+
+/// It has too little to set up to gain by starting early.
+template <class T>
+bool launch_odd(const problem& job, const machine& card, const pass& step, const axis_list& axes, int number,
+                const operands<T>& data, cudaStream_t stream) {
+  if constexpr (std::is_same_v<T, float>) {
+    odd_pass kernel;
+    if (const odd_launch shape = describe_odd(job, card, step, axes, kernel); shape.blocks > 0) {
+      kernel.backwards = runs_backwards(number);
+      arch::launch(shape.is_large ? odd_kernel<odd_policy<T, true>> : odd_kernel<odd_policy<T, false>>,
+                   {shape.blocks, shape.threads, shape.shared_bytes}, stream, kernel, data);
       return true;
+    }
+  }
+  return false;
+}
+
+/// Stands in for the fused kernel where another is faster, which depends on the pointers too. Returns whether it did.
+template <class T>
+bool launch_stand_in(const problem& job, const machine& card, const plan& passes, int number, const operands<T>& data,
+                     cudaStream_t stream) {
+  if constexpr (best_unit<T>::kind == unit_kind::fp64) {
+    if (const pass& step = passes.passes[number]; allows_stand_in(card, passes.modes, step)) {
+      axis_list axes;
+      find_axes(job, passes.modes, step, axes);
+      return launch_strip(job, card, step, axes, number, data, stream) ||
+             launch_odd(job, card, step, axes, number, data, stream);
     }
   }
   return false;
@@ -190,7 +220,7 @@ void run(const problem& job, const operands<T>& data, const options& settings) {
         launch_column(job, card, passes, number, arguments, settings.stream);
       } else if (step.kernel == kernel_kind::row) {
         launch_row(job, card, passes, number, arguments, settings.stream);
-      } else if (!launch_strip(job, card, passes, number, arguments, settings.stream)) {
+      } else if (!launch_stand_in(job, card, passes, number, arguments, settings.stream)) {
         launch_fused<decltype(unit)>(job, card, passes, number, arguments, settings.stream);
       }
     }

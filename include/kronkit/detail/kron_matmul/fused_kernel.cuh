@@ -3,14 +3,15 @@
 // One block fills a multiprocessor and stays for the whole pass. It keeps the factors, and a table of column offsets
 // for each, in shared memory. Its warps form teams. A team owns one tile at a time, which spans the indices of all the
 // pass's factors: it loads the tile, applies one factor after another in place, and stores it. Teams share nothing
-// else and never wait for each other, so some compute while the others wait for memory.
+// else, but take turns to load, so some compute while the others wait for memory.
 #pragma once
 
 #include <kronkit/detail/arch/cache_hints.cuh>
 #include <kronkit/detail/arch/early_start.cuh>
-#include <kronkit/detail/kron_matmul/tile_copy.cuh>
 #include <kronkit/detail/kron_matmul/tile_staging.cuh>
 #include <kronkit/detail/kron_matmul/tile_steps.cuh>
+#include <kronkit/detail/kron_matmul/tile_store.cuh>
+#include <kronkit/detail/kron_matmul/tile_tickets.cuh>
 
 #include <cstddef>
 
@@ -34,16 +35,19 @@ class fused_team {
   // The shuffles tell the compiler that all lanes agree, which moves most addressing into uniform registers.
   KRONKIT_DEVICE fused_team(const fused_pass& pass, const typename Policy::data& data) : pass_(pass), data_(data) {
     const auto warp = static_cast<int>(threadIdx.x / warp_size);
-    us_ = {__shfl_sync(all_lanes, warp / pass.team_warps, 0), pass.team_warps,
-           __shfl_sync(all_lanes, warp % pass.team_warps, 0)};
-    input_ = arch::dynamic_shared() + pass.team_offset + us_.number * pass.team_bytes;
+    const int number = warp / pass.team_warps;
+    // Warps go to the four schedulers in turn, and a team's first often have more to do. Where each scheduler would
+    // have the same warp of every team, each team starts at another.
+    const int shift = pass.team_warps % 4 == 0 ? number * pass.team_warps / 4 : 0;
+    us_ = {__shfl_sync(all_lanes, number, 0), pass.team_warps,
+           __shfl_sync(all_lanes, (warp + shift) % pass.team_warps, 0)};
   }
 
   [[nodiscard]] KRONKIT_DEVICE bool loads_before_staging() const { return us_.number < early_teams && !pass_.follows; }
 
-  /// Finds the team's next tile, unless they have run out. The block's first tickets go to the teams in order.
+  /// Finds the team's next tile, unless they have run out.
   KRONKIT_DEVICE bool locate(bool first_time, origin& at) const {
-    const std::uint32_t ticket = first_time ? us_.number : __shfl_sync(all_lanes, queue().next_ticket[us_.number], 0);
+    const std::uint32_t ticket = first_time ? us_.number : held_ticket(us_);
     const index_t bundle = index_t{ticket >> pass_.bundle_shift} * gridDim.x + blockIdx.x;
     const index_t tile = bundle << pass_.bundle_shift | (ticket & ((1U << pass_.bundle_shift) - 1));
     if (tile < pass_.tiles.size) {
@@ -53,15 +57,16 @@ class fused_team {
   }
 
   KRONKIT_DEVICE void start_loading(const origin& at, bool staged) const {
-    factorwise::start_loading(pass_.load, us_, at.edges, staged, data_.source + at.source,
-                              reinterpret_cast<T*>(input_));
+    std::byte* const input = tile_at(at);
+    factorwise::start_loading(pass_.load, us_, at.edges, staged, data_.source + at.source, reinterpret_cast<T*>(input));
     if (preloads()) {
       factorwise::start_loading(pass_.store, us_, at.edges, staged, data_.target + at.target,
-                                reinterpret_cast<T*>(output()));
+                                reinterpret_cast<T*>(input + output_offset()));
     } else if (pass_.finish.reads_target) {
       // The store has few loads of old values in flight, so they had better be in L2 by then.
-      for_each_item(pass_.store, us_, at.edges, staged, data_.target + at.target, reinterpret_cast<T*>(input_),
-                    [](const T* global, const T* /*shared*/) { arch::prefetch_line(global); });
+      const auto prefetch = [](const T* global, const T* /*shared*/) { arch::prefetch_line(global); };
+      for_each_line(pass_.store, us_, at.edges, staged, data_.target + at.target, reinterpret_cast<T*>(input),
+                    [&](auto for_items) { for_items(prefetch); });
     }
   }
 
@@ -79,31 +84,27 @@ class fused_team {
       block.warp = (block.warp + 4 * block.warps - 4) % block.warps;
     }
     if (first_time) {
-      stage_lines(pass_.load, block);
-      stage_lines(pass_.store, block);
-      if (us_.thread() == 0) {
-        queue().next_ticket[us_.number] = us_.number;
+      KRONKIT_NO_UNROLL
+      for (int side = 0; side < 2; ++side) {
+        stage_lines(side == 0 ? pass_.load : pass_.store, block);
       }
-      if (threadIdx.x == 0) {
-        queue().tickets_issued = pass_.teams;
-      }
+      issue_first_tickets(pass_, us_);
       __syncthreads();
     }
   }
 
-  /// Waits for the tile, and draws the ticket for the one after it.
+  /// Waits for the tile, and lets another team load.
   KRONKIT_DEVICE void receive(const origin& at) const {
     if (us_.thread() == 0) {
-      queue().current[us_.number] = at;
+      shared_queue().current[us_.number] = at;
     }
     arch::wait_for_copies<0>();
     us_.sync();
-    if (us_.thread() == 0) {
-      queue().next_ticket[us_.number] = atomicAdd(&queue().tickets_issued, 1U);
-    }
+    serve_ticket(us_);
   }
 
   KRONKIT_DEVICE void apply_factors() const {
+    std::byte* const input = tile_at(shared_queue().current[us_.number]);
     const bool is_sum = pass_.finish.is_sum;
     const auto one = convert<accumulator_t<T>>(1);
     KRONKIT_NO_UNROLL
@@ -116,8 +117,8 @@ class fused_team {
                                 table(step),
                                 factor(step),
                                 pass_.axes[step.axis].stride * static_cast<int>(sizeof(T)),
-                                input_,
-                                gives_result ? output() : input_,
+                                input,
+                                input + (gives_result ? output_offset() : 0),
                                 meets_old || (is_sum && s > 0),
                                 gives_result ? data_.alpha : one,
                                 meets_old ? data_.beta : one};
@@ -127,34 +128,42 @@ class fused_team {
   }
 
   KRONKIT_DEVICE void store() const {
-    const origin at = queue().current[us_.number];
-    const T* const x = reinterpret_cast<const T*>(input_);
-    const T* const result = reinterpret_cast<const T*>(output());
-    if (pass_.store.in_packets) {
-      tile_store<T, true>(pass_, data_, at, x, result).run(us_);
-    } else {
-      tile_store<T, false>(pass_, data_, at, x, result).run(us_);
-    }
-    us_.sync();
+    const team us = afresh();
+    const origin at = shared_queue().current[us.number];
+    std::byte* const input = tile_at(at);
+    store_tile(pass_, data_, us, at, reinterpret_cast<const T*>(input),
+               reinterpret_cast<const T*>(input + output_offset()));
+    draw_ticket(pass_, us);
   }
+
+  KRONKIT_DEVICE void leave() const { serve_ticket(us_); }
 
  private:
   [[nodiscard]] KRONKIT_DEVICE bool preloads() const { return steps_scale<T> && pass_.preloads; }
-  KRONKIT_DEVICE static tile_queue& queue() { return *reinterpret_cast<tile_queue*>(arch::dynamic_shared()); }
+  /// Without the shuffle the compiler works out what follows from the warp ahead of the steps, and spills it.
+  [[nodiscard]] KRONKIT_DEVICE team afresh() const {
+    return {us_.number, us_.warps, __shfl_sync(all_lanes, us_.warp, 0)};
+  }
+  [[nodiscard]] KRONKIT_DEVICE int team_offset() const { return pass_.team_offset + us_.number * pass_.team_bytes; }
   KRONKIT_DEVICE static int* table(const tile_step& step) {
     return reinterpret_cast<int*>(arch::dynamic_shared() + step.table_offset);
   }
   [[nodiscard]] KRONKIT_DEVICE std::byte* factor(const tile_step& step) const {
-    return (pass_.own_factors ? input_ : arch::dynamic_shared()) + step.factor_offset;
+    return arch::dynamic_shared() + (pass_.own_factors ? team_offset() : 0) + step.factor_offset;
   }
-  [[nodiscard]] KRONKIT_DEVICE std::byte* output() const {
-    return input_ + (pass_.finish.is_sum || preloads() ? pass_.tile_bytes : 0);
+  /// A stretch starts as far into a cache line as it does in the source. The offset is shuffled whole: added in parts,
+  /// it makes nvcc split the steps' stores into words.
+  [[nodiscard]] KRONKIT_DEVICE std::byte* tile_at(const origin& at) const {
+    const int skew = pass_.load.is_stretch ? bytes_into_line(data_.source + at.source) : 0;
+    return arch::dynamic_shared() + __shfl_sync(all_lanes, team_offset() + skew, 0);
+  }
+  [[nodiscard]] KRONKIT_DEVICE int output_offset() const {
+    return pass_.finish.is_sum || preloads() ? pass_.tile_bytes : 0;
   }
 
   const fused_pass& pass_;
   const typename Policy::data& data_;
   team us_{};
-  std::byte* input_ = nullptr;
 };
 
 inline namespace KRONKIT_TARGET {
@@ -181,6 +190,7 @@ __global__ void __launch_bounds__(Policy::threads, 1)
       continue;
     }
     if (!has_tile) {
+      us.leave();
       return;
     }
     us.receive(at);

@@ -116,6 +116,20 @@ inline void describe_copy(const machine& card, const placed_axes& tile, const co
   choose_sweep(map, kernel.team_warps * warp_size);
 }
 
+/// A tile that is one run can go in packets at any alignment, if shared memory holds it equally far into a packet.
+inline void find_stretches(const machine& card, const void* source, const void* target, fused_pass& kernel) {
+  const auto is_one_run = [](const copy_map& map) {
+    return !map.in_packets && map.axes.size == 1 && map.axes[0].global_stride == 1 && map.axes[0].shared_stride == 1;
+  };
+  auto differences = reinterpret_cast<std::uintptr_t>(source) - reinterpret_cast<std::uintptr_t>(target);
+  for (const grid_axis& g : kernel.tiles.axes) {
+    differences |= static_cast<std::uintptr_t>(g.source_stride - g.target_stride) * card.element_bytes;
+  }
+  kernel.load.is_stretch =
+      is_one_run(kernel.load) && !kernel.store.in_packets && is_aligned(source, card.element_bytes);
+  kernel.store.is_stretch = kernel.load.is_stretch && is_one_run(kernel.store) && differences % packet_bytes == 0;
+}
+
 /// Orders the steps, and places their tables and factors in shared memory. Returns the bytes of the factors.
 inline int describe_steps(const problem& job, const machine& card, const pass& whole, const placed_axes& tile,
                           bool narrow, fused_pass& kernel) {
@@ -146,15 +160,16 @@ inline int describe_steps(const problem& job, const machine& card, const pass& w
     step.leaves = static_cast<std::uint8_t>(a.factor->leaves);
     deal_columns(card, kernel, narrow, a.by_lanes, step);
     const staged_shape staged(card, a, narrow && step.kind == step_kind::fragments);
+    step.has_lone_output = card.has_lone_output(a.in, a.out);
     step.depths = static_cast<std::uint8_t>(staged.depths);
     step.fragment_reciprocal = static_cast<std::uint16_t>(ceil_div(1 << 15, staged.fragments));
     step.fragments = static_cast<std::uint8_t>(staged.fragments);
     // Warps that would find no columns of their own take a share of the outputs, down to two fragments each.
     const int spare = smaller(kernel.team_warps / ceil_div<int>(step.columns, warp_columns), staged.fragments / 2);
-    step.slices = static_cast<std::uint8_t>(larger(spare, card.slices_for(a.out)));
+    step.slices = static_cast<std::uint8_t>(larger(spare, card.slices_for(a.in, a.out)));
     step.slice_reciprocal = static_cast<std::uint16_t>(ceil_div(256, step.slices));
     step.fragments_each = static_cast<std::uint8_t>(staged.fragments / step.slices);
-    step.longer_slices = static_cast<std::uint8_t>(staged.fragments % step.slices);
+    step.shorter_slices = static_cast<std::uint8_t>(step.slices - staged.fragments % step.slices);
     step.groups_at_once = static_cast<std::uint8_t>(kernel.team_warps / step.slices);
     step.real = true;
     for (int j = 0; j < a.factor->leaves; ++j) {
@@ -166,14 +181,14 @@ inline int describe_steps(const problem& job, const machine& card, const pass& w
 }
 
 /// Gives a map as much of the shared memory from `used_bytes` on as its lines can use.
-inline void cache_lines(const machine& card, copy_map& map, int& used_bytes) {
+inline void cache_lines(int most_bytes, copy_map& map, int& used_bytes) {
   index_t span = 0;
   for (const copy_axis& a : map.axes) {
     span += smaller<index_t>(a.global_stride, INT32_MAX) * a.extent;
     map.edge_mask |= a.edge_mask;
   }
   constexpr int line_bytes = sizeof(cached_line);
-  map.cached_lines = span < INT32_MAX ? smaller(map.lines, (card.shared_bytes - used_bytes) / line_bytes) : 0;
+  map.cached_lines = span < INT32_MAX ? smaller(map.lines, (most_bytes - used_bytes) / line_bytes) : 0;
   map.cache_offset = std::exchange(used_bytes, used_bytes + map.cached_lines * line_bytes);
 }
 
@@ -217,9 +232,12 @@ inline fused_launch describe_fused(const problem& job, const machine& card, cons
     describe_copy(card, tile, {false, is_aligned(source, packet_bytes)}, kernel, kernel.load);
   }
   describe_copy(card, tile, {true, is_aligned(target, packet_bytes)}, kernel, kernel.store);
+  find_stretches(card, source, target, kernel);
 
   const int factor_bytes = describe_steps(job, card, step, tile, shape.is_narrow(), kernel);
-  kernel.tile_bytes = static_cast<int>(round_up(elements * card.element_bytes, packet_bytes));
+  kernel.tile_bytes = tile_bytes(card, elements);
+  // A team that stages its own factors does so while it loads, and would keep the others waiting.
+  kernel.loading_teams = kernel.own_factors ? kernel.teams : loading_teams(card, kernel.teams, kernel.load.in_packets);
   kernel.preloads = card.element_bytes == 2 && kernel.finish.reads_target && kernel.steps.size > 0 &&
                     (step.is_sum || kernel.finish.diagonals.size == 0);
   kernel.finish.reads_target = kernel.finish.reads_target && !kernel.preloads;
@@ -229,12 +247,14 @@ inline fused_launch describe_fused(const problem& job, const machine& card, cons
     each.factor_offset += before_factors;
   }
   before_factors += factor_bytes;
+  kernel.team_offset = round_up(kernel.team_offset, bank_row_bytes);
+  kernel.team_bytes = round_up(kernel.team_bytes, bank_row_bytes);
 
   int shared_bytes = kernel.team_offset + kernel.teams * kernel.team_bytes;
   const index_t rounds = kernel.tiles.size / (index_t{card.multiprocessors} * kernel.teams);
   if (rounds >= 2) {
-    cache_lines(card, kernel.load, shared_bytes);
-    cache_lines(card, kernel.store, shared_bytes);
+    cache_lines(shape.most_shared_bytes(), kernel.load, shared_bytes);
+    cache_lines(shape.most_shared_bytes(), kernel.store, shared_bytes);
   }
   kernel.bundle_shift = kernel.teams >= ample_teams && rounds >= 8 ? trailing_zeros(bundle_tiles) : 0;
   return {smaller<index_t>(kernel.tiles.size, card.multiprocessors), kernel.teams * kernel.team_warps * warp_size,

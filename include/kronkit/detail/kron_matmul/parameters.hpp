@@ -18,7 +18,7 @@ inline constexpr int max_dense_runs = 5;  // A run is a stretch of neighbouring 
 inline constexpr int max_diagonal_runs = 4;
 inline constexpr int max_grid_axes = (max_dense_runs + max_diagonal_runs + 1) + max_diagonal_runs + 2;
 inline constexpr int max_tile_elements = 0xffff;
-inline constexpr int max_teams = 15;  // Each takes a named barrier.
+inline constexpr int max_teams = 16;  // Each takes a named barrier.
 
 /// One digit of a mixed-radix number of any size. Numbers below 2^31 take the fast way.
 struct radix {
@@ -136,6 +136,8 @@ struct copy_map {
   int cache_offset = 0;
   std::uint16_t edge_mask = 0;
   bool in_packets = false;  ///< Axis 0 then counts packets.
+  bool is_stretch =
+      false;  ///< Instead, the tile is one run, and lies as far into a cache line as it does in the source.
 };
 
 struct alignas(8) cached_line {
@@ -147,6 +149,7 @@ struct alignas(8) cached_line {
 /// Hands a block's tiles to whichever of its teams is free. It lies at the start of shared memory.
 struct alignas(16) tile_queue {
   std::uint32_t tickets_issued;
+  std::uint32_t tickets_served;
   std::uint32_t next_ticket[max_teams];
   origin current[max_teams];  ///< Kept here, to leave the registers to the sums.
 };
@@ -177,12 +180,13 @@ struct alignas(8) tile_step {
   std::uint8_t row_bits[2];  ///< The two bits of a column's number that tell a lane's four columns apart.
   std::uint8_t first_leaf;
   std::uint8_t leaves;
-  std::uint8_t slices;  ///< Warps that share a group of columns. The first `longer_slices` have one fragment more.
+  std::uint8_t slices;  ///< Warps that share a group of columns. After `shorter_slices` they have one fragment more.
   std::uint8_t fragments_each;
-  std::uint8_t longer_slices;
+  std::uint8_t shorter_slices;
   std::uint8_t groups_at_once;
   step_kind kind;
-  bool in_packets;  ///< A lane's four columns are a packet.
+  bool in_packets;       ///< A lane's four columns are a packet.
+  bool has_lone_output;  ///< The last output is in none of the fragments.
   bool real;
 };
 
@@ -196,7 +200,8 @@ struct fused_pass {
   epilogue finish;
   int teams;
   int team_warps;
-  int team_offset;  ///< Before it lie the tables and the shared factors.
+  int loading_teams;  ///< At one time.
+  int team_offset;    ///< Before it lie the tables and the shared factors.
   int team_bytes;
   int tile_bytes;
   int bundle_shift;  ///< A block takes 2^bundle_shift neighbouring tiles in a row.
@@ -325,6 +330,29 @@ struct strip_pass {
   unsigned source_pitch;  ///< Elements from one plane to the next.
   unsigned target_pitch;
   row_epilogue finish;
+  bool backwards;
+};
+
+/// Offsets are elements of shared memory.
+struct odd_step {
+  const void* data;
+  std::uint32_t out_stride;
+  std::uint32_t in_stride;
+  fast_divisor size;
+  int columns;
+  int factor_offset;
+};
+
+struct odd_pass {
+  grid tiles;                                 ///< For strips, its first axis runs along the planes.
+  fixed_list<odd_step, max_row_steps> steps;  ///< Fastest first.
+  fast_divisor warps;
+  int tile_offset;
+  int planes;             ///< For a row, its elements.
+  int width;              ///< Of a strip, or 1 for a row.
+  int last_width;         ///< Of the strips at the end of that axis.
+  unsigned source_pitch;  ///< Elements from one plane of a strip to the next.
+  unsigned target_pitch;
   bool backwards;
 };
 

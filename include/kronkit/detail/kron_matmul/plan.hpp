@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kronkit/detail/kron_matmul/modes.hpp>
+#include <kronkit/detail/kron_matmul/odd_layout.hpp>
 #include <kronkit/detail/kron_matmul/row_shape.hpp>
 #include <kronkit/detail/kron_matmul/tile_shape.hpp>
 
@@ -216,9 +217,11 @@ class plan {
     fused = {0, 1, 1, kernel_kind::fused};
     index_t widest = 0;
     index_t slots = 1;
+    bool has_column_rival = false;
     for (int i = begin, leaves = 0, runs = 0; i < end; ++i) {
       const mode& m = *dense[i];
       leaves += m.leaves;
+      has_column_rival = has_column_rival || takes_column_kernel(m, is_sum);
       runs += i == begin || dense[i - 1] + 1 != &m ? 1 : 0;
       widest = larger(widest, larger(m.in, m.out));
       slots = saturating_product(slots, larger(m.in, m.out));
@@ -234,9 +237,16 @@ class plan {
     find_axes(job_, modes, trial, axes);
     tile_shaper tile(card_, axes, needs_second_tile(job_, card_, is_sum));
     const bool fills_gemm_block = fused.out <= card_.gemm().outputs() && end - begin == 1;
-    const int least_teams = widest <= always_fused_size ? 1 : fills_gemm_block ? 3 : 2;
+    const int least_teams = widest <= always_fused_size ? 1 : fills_gemm_block || has_column_rival ? 3 : 2;
     const bool fits = tile.choose_smallest() && tile.teams() >= least_teams;
-    return fits && (widest <= always_fused_size || !tile.is_cramped()) ? tile.clocks() : never;
+    if (!fits || (widest > always_fused_size && tile.is_cramped())) {
+      return never;
+    }
+    trial.is_sum = is_sum;
+    odd_pass unused;
+    const odd_launch odd =
+        allows_stand_in(card_, modes, trial) ? describe_odd(job_, card_, trial, axes, unused) : odd_launch{};
+    return odd.blocks > 0 ? odd.clocks : tile.clocks();
   }
 
   /// The same, in the row kernel where that is faster. Diagonal factors cannot ride along with it.

@@ -1,13 +1,13 @@
 // The two ways in which a warp moves 32 columns of a tile into fragments, and its sums back: element by element, or in
 // the 8 x 8 blocks that 16-bit values have instructions for.
 //
-// Nothing is predicated. Past the end of a column a lane reads its last values again, against zeros of the factor; an
-// Inf there belongs to every result of that column anyway. Past the last column, or the last output, it computes and
-// stores that one again.
+// Nothing is predicated. Past the end of a column lanes read its last values again, against zeros of the factor; an
+// Inf there belongs to every result of that column anyway. Past the last column, or the last output, they compute and
+// store the last ones again.
 #pragma once
 
 #include <kronkit/detail/arch/shared_blocks.cuh>
-#include <kronkit/detail/kron_matmul/tile_copy.cuh>
+#include <kronkit/detail/kron_matmul/tile_store.cuh>
 #include <kronkit/detail/kron_matmul/units.cuh>
 
 #include <cstddef>
@@ -25,7 +25,7 @@ struct step_operands {
   const int* table;
   const std::byte* factor;
   int stride;  ///< In bytes, like the table.
-  const std::byte* input;
+  std::byte* input;
   std::byte* output;       ///< The input, or the second tile.
   bool adds;               ///< To what the output holds.
   accumulator_t<T> alpha;  ///< These two count only where steps_scale<T>.
@@ -44,37 +44,46 @@ struct step_operands {
   }
 };
 
+/// Where `lanes` lanes side by side start on a column of `length`: at `first`, or earlier if they would pass its end.
+KRONKIT_DEVICE int start_within(int first, int lanes, int length) { return smaller(first, larger(length - lanes, 0)); }
+
 template <class Unit>
 class element_columns {
   using T = typename Unit::element;
 
  public:
-  KRONKIT_DEVICE element_columns(const step_operands<T>& on, int group)
-      : on_(on),
-        starts_(packet<int, 4>::load(on.table + group * warp_columns + team::lane() / 4 * 4)),
-        reached_(Unit::depth_of(Unit::slot_of(team::lane()), 0) * on.stride) {}
+  KRONKIT_DEVICE element_columns(const step_operands<T>& on, int group) : on_(on) {
+    const auto starts = packet<int, 4>::load(on.table + group * warp_columns + team::lane() / 4 * 4);
+    KRONKIT_UNROLL
+    for (int row = 0; row < 4; ++row) {
+      mine_[row] = on.input + my_position(Unit::depth_lanes, on.step.in) * on.stride + starts[row];
+    }
+  }
 
   /// Adds one more depth of each column. `factor(n)` loads a fragment of the factor at that depth.
   template <class Sums, class Factor>
   KRONKIT_DEVICE void accumulate(Sums& sums, Factor factor) {
     const auto value = [&](int row, int i) {
-      const int offset = reached_ + Unit::depth_of(0, i) * on_.stride;
-      return on_.read(starts_[row] + smaller(offset, (on_.step.in - 1) * on_.stride));
+      const int offset = start_within(reached_ + Unit::depth_of(0, i), Unit::depth_lanes, on_.step.in) * on_.stride;
+      return *reinterpret_cast<const T*>(mine_[row] + offset);
     };
     sums.accumulate(value, factor, on_.step.real);
-    reached_ += Unit::depth * on_.stride;
+    reached_ += Unit::depth;
   }
 
   /// Stores a lane's `Outputs` sums for each column, once all who read that column have passed `sync`.
   template <int Outputs, class Sums, class Sync>
   KRONKIT_DEVICE void store(Sums& sums, int first_output, Sync sync) const {
+    const int moved =
+        static_cast<int>(on_.output - on_.input) +
+        (my_position(output_lanes, on_.step.out) - my_position(Unit::depth_lanes, on_.step.in)) * on_.stride;
     const auto for_each_result = [&](auto visit) {
       KRONKIT_UNROLL
       for (int i = 0; i < Outputs; ++i) {
-        const int offset = smaller(first_output + team::lane() % 4 + 4 * i, on_.step.out - 1) * on_.stride;
+        const int offset = start_within(first_output + output_lanes * i, output_lanes, on_.step.out) * on_.stride;
         KRONKIT_UNROLL
         for (int row = 0; row < 4; ++row) {
-          visit(sums.at(row, i / 2, i % 2), *reinterpret_cast<T*>(on_.output + (starts_[row] + offset)));
+          visit(sums.at(row, i / 2, i % 2), *reinterpret_cast<T*>((mine_[row] + moved) + offset));
         }
       }
     };
@@ -90,9 +99,11 @@ class element_columns {
   }
 
  private:
+  KRONKIT_DEVICE static int my_position(int lanes, int length) { return smaller(team::lane() % lanes, length - 1); }
+
   const step_operands<T>& on_;
-  packet<int, 4> starts_;
-  int reached_;
+  std::byte* mine_[4];  // The first value that the lane reads of each of its columns.
+  int reached_ = 0;
 };
 
 /// The same for blocks, whose rows lie `Across` eight columns, or else along one. Each lane names one row of a block.

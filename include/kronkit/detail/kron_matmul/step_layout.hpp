@@ -82,7 +82,7 @@ inline bool has_packets(const machine& card, const fused_pass& kernel, const til
   for (int i = 1; i < kernel.axes.size; ++i) {
     remainders |= kernel.axes[i].stride;
   }
-  return remainders % card.packet_size() == 0;
+  return remainders % card.packet_size() == 0 && !kernel.load.is_stretch;
 }
 
 inline void deal_columns(const machine& card, const fused_pass& kernel, bool narrow, bool by_lanes, tile_step& step) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kronkit/detail/kron_matmul/row_layout.hpp>
+#include <kronkit/detail/kron_matmul/stand_ins.hpp>
 
 #include <cstdint>
 #include <utility>
@@ -14,15 +15,6 @@ struct strip_launch {
   int shared_bytes = 0;
 };
 
-/// Whether the pass is a product of dense factors that the batch shares.
-inline bool is_plain_product(const mode_list& modes, const pass& step) {
-  bool plain = !step.is_sum;
-  for (const mode& m : modes) {
-    plain = plain && ((m.bit & step.applies) == 0 || (m.kind == leaf_kind::dense && !m.batched));
-  }
-  return plain;
-}
-
 /// Whether the first axis runs across rows, and starts and ends at a sector in both buffers.
 inline bool has_sector_runs(const machine& card, const axis_list& axes) {
   index_t remainders = axes[0].in;
@@ -33,37 +25,18 @@ inline bool has_sector_runs(const machine& card, const axis_list& axes) {
          remainders % (sector_bytes / card.element_bytes) == 0;
 }
 
-/// The axes of a pass's factors.
-struct strip_factors {
-  fixed_list<const axis*, max_pass_leaves> axes;
-  index_t planes_in = 1;
-
-  explicit strip_factors(const axis_list& all) {
-    for (const axis& a : all) {
-      if (a.factor != nullptr) {
-        axes.push_back(&a);
-        planes_in *= a.in;
-      }
-    }
+/// Whether the factors fill the kernel's build.
+inline bool have_strip_sizes(const machine& card, const factor_axes& factors) {
+  bool fit = factors.axes.size >= 2 && factors.planes_in >= least_strip_planes;
+  for (const axis* a : factors.axes) {
+    fit = fit && smaller(a->in, a->out) >= least_strip_factor_size(card.is_complex) &&
+          a->chunk <= strip_factor_size(card.is_complex);
   }
-
-  /// Whether they fill the kernel's build, and their planes are evenly spaced.
-  [[nodiscard]] bool suit(const machine& card) const {
-    bool fit = axes.size >= 2 && planes_in >= least_strip_planes &&
-               larger(axes[0]->source_stride, axes[0]->target_stride) <= UINT32_MAX;
-    for (int s = 0; fit && s < axes.size; ++s) {
-      const axis& a = *axes[s];
-      fit = smaller(a.in, a.out) >= least_strip_factor_size(card.is_complex) &&
-            a.chunk <= strip_factor_size(card.is_complex) &&
-            (s == 0 || (a.source_stride == axes[s - 1]->source_stride * axes[s - 1]->in &&
-                        a.target_stride == axes[s - 1]->target_stride * axes[s - 1]->out));
-    }
-    return fit;
-  }
-};
+  return fit;
+}
 
 /// Places the factors and tables in shared memory, and the buffers behind them. Returns the bytes of it all.
-inline int lay_out_strip(const problem& job, const machine& card, const pass& whole, const strip_factors& factors,
+inline int lay_out_strip(const problem& job, const machine& card, const pass& whole, const factor_axes& factors,
                          strip_pass& kernel) {
   const int size = strip_factor_size(card.is_complex);
   const bool by_lanes = row_goes_by_lanes(card.element_bytes, size);
@@ -86,30 +59,20 @@ inline int lay_out_strip(const problem& job, const machine& card, const pass& wh
 }
 
 /// `source` and `target` matter only for their alignment.
-inline strip_launch describe_strip(const problem& job, const machine& card, const mode_list& modes, const pass& step,
+inline strip_launch describe_strip(const problem& job, const machine& card, const pass& step, const axis_list& axes,
                                    const void* source, const void* target, strip_pass& kernel) {
-  if (card.unit != unit_kind::fp64 || !is_plain_product(modes, step) || !is_aligned(source, sector_bytes) ||
-      !is_aligned(target, sector_bytes)) {
-    return {};
-  }
-  axis_list axes;
-  find_axes(job, modes, step, axes);
-  const strip_factors factors(axes);
-  if (!factors.suit(card) || !has_sector_runs(card, axes)) {
+  const factor_axes factors(axes);
+  if (!have_strip_sizes(card, factors) || !factors.are_evenly_spaced() || !has_sector_runs(card, axes) ||
+      !is_aligned(source, sector_bytes) || !is_aligned(target, sector_bytes)) {
     return {};
   }
 
   const int width = strip_plane_bytes / card.element_bytes;
   const int shared_bytes = lay_out_strip(job, card, step, factors, kernel);
   const int blocks = smaller(card.blocks_that_fit(shared_bytes), strip_warps / least_row_warps);
-  kernel.strips.add(ceil_div(axes[0].in, width), width, width, 0);
-  for (int i = 1; i < axes.size; ++i) {
-    if (axes[i].factor == nullptr) {
-      kernel.strips.add(axes[i].in, axes[i].source_stride, axes[i].target_stride, 0);
-    }
-  }
-  const bool strips_are_full = round_up(axes[0].in, width) - axes[0].in <= axes[0].in / 8;
-  if (blocks == 0 || !strips_are_full || kernel.strips.size < card.multiprocessors || kernel.strips.size > INT32_MAX) {
+  add_strips(axes, width, kernel.strips);
+  if (blocks == 0 || !fills_strips(axes[0].in, width) || kernel.strips.size < card.multiprocessors ||
+      kernel.strips.size > INT32_MAX) {
     return {};
   }
 

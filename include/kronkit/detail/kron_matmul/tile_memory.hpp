@@ -33,6 +33,11 @@ index_t lay_out_tile(const machine& card, const axis_list& axes, Visit visit) {
   return elements;
 }
 
+/// Tiles start at a row of banks, and have room to start anywhere in it instead.
+inline int tile_bytes(const machine& card, index_t elements) {
+  return static_cast<int>(round_up((elements - 1) * card.element_bytes + bank_row_bytes, bank_row_bytes));
+}
+
 /// The fragments in which a factor is staged. The narrow build treats each as square.
 /// A factor that lanes could apply gets room for their plain rows too, and for their longer table.
 struct staged_shape {
@@ -42,8 +47,10 @@ struct staged_shape {
 
   staged_shape(const machine& card, const axis& a, bool narrow)
       : depths(static_cast<int>(ceil_div(narrow ? a.chunk : a.in, fragment_depth(card.unit)))),
-        fragments(static_cast<int>(ceil_div(narrow ? a.chunk : a.out, fragment_outputs))),
+        fragments(
+            static_cast<int>(ceil_div(narrow ? a.chunk : card.outputs_in_fragments(a.in, a.out), fragment_outputs))),
         bytes(depths * fragment_depth(card.unit) * fragments * fragment_outputs * card.factor_bytes) {
+    bytes += card.has_lone_output(a.in, a.out) ? depths * fragment_depth(card.unit) * card.element_bytes : 0;
     if (fits_lanes(card, a.in, a.out)) {
       const int row_bytes = lane_row_length(card.element_bytes) * larger(card.element_bytes, 4);
       bytes = larger(bytes, round_up(static_cast<int>(a.out) * row_bytes, packet_bytes));

@@ -5,6 +5,8 @@
 #include <kronkit/detail/kron_matmul/parameters.hpp>
 #include <kronkit/detail/kron_matmul/tile_memory.hpp>
 
+#include <initializer_list>
+
 namespace kronkit::detail::factorwise {
 
 /// Sets the chunks of the axes that it is given.
@@ -12,7 +14,6 @@ class tile_shaper {
  public:
   tile_shaper(const machine& card, axis_list& axes, bool has_second_tile)
       : card_(card), axes_(axes), copies_(has_second_tile ? 2 : 1) {
-    index_t widest_out = 0;
     for (int i = 0; i < axes.size; ++i) {
       axis& a = axes[i];
       by_source_.insert_sorted(i, [&](int j, int k) { return axes[j].source_stride < axes[k].source_stride; });
@@ -23,11 +24,10 @@ class tile_shaper {
         a.by_lanes = fits_lanes(card, a.in, a.out) && (i > 0 || a.chunk % 4 != 0);
         own_factors_ = own_factors_ || a.factor->batched;
         widest_ = larger(widest_, a.chunk);
-        widest_out = larger(widest_out, a.out);
+        slices_ = larger(slices_, card.slices_for(a.in, a.out));
       }
     }
     is_narrow_ = has_narrow_build(card.unit) && widest_ <= narrow_size;
-    slices_ = larger(1, card.slices_for(widest_out));
     for (const axis& a : axes) {
       factor_bytes_ += a.factor != nullptr ? staged_shape(card, a, is_narrow_).bytes : 0;
     }
@@ -38,38 +38,33 @@ class tile_shaper {
   /// which depends on the factors alone, so that a pass fits if the planner's trial of it did.
   bool choose_smallest() {
     int best_run = 0;
-    for (int run = full_run_bytes; run >= 32; run /= 2) {
+    double least = 0;
+    for (int run = longest_run(); run >= 32; run = smaller(run / 2, full_run_bytes)) {
       start(run, warp_columns);
       const int teams = teams_that_fit();
       if (teams == 0) {
         continue;
       }
-      if (const double clocks = estimate(teams); best_run == 0 || clocks < clocks_) {
+      if (const double clocks = estimate(teams, whole_rounds(teams)); best_run == 0 || clocks < least) {
         best_run = run;
-        clocks_ = clocks;
+        least = clocks;
       }
-      if (teams >= ample_teams) {
+      if (teams >= ample_teams && run <= full_run_bytes) {
         break;
       }
     }
     is_cramped_ = best_run == 0;
     start(best_run, is_cramped_ ? 1 : warp_columns);
     teams_ = teams_that_fit();
-    if (is_cramped_ && teams_ > 0) {
-      clocks_ = estimate(teams_);
-    }
     return teams_ > 0;
   }
 
   /// Deals the warps out to teams, and grows the tile into the shared memory that is left.
   void fill_multiprocessor() {
     const index_t tiles_each = ceil_div(total_elements_ / elements(), card_.multiprocessors);
-    teams_ = static_cast<int>(smaller<index_t>(smaller(teams_, most_teams()), tiles_each));
-    const auto warps_each = [&] { return warps() / teams_ / slices_ * slices_; };
-    while (teams_ > 4 && teams_ * warps_each() * 8 < warps() * 7) {
-      --teams_;
-    }
-    team_warps_ = warps_each();
+    const auto most = static_cast<int>(smaller<index_t>(smaller(teams_, most_teams()), tiles_each));
+    teams_ = teams_that_use_warps(most);
+    team_warps_ = warps_each(teams_);
 
     const index_t share = total_elements_ / (index_t{card_.multiprocessors} * teams_);
     const auto wanted = smaller<index_t>(share, team_warps_ * tile_bytes_per_warp / card_.element_bytes);
@@ -86,13 +81,16 @@ class tile_shaper {
         axes_[i].chunk = smallest[i];
       }
     }
-    fill_rounds(share);
+    fill_rounds(share, most);
     // A small tile keeps no warps that would only wait.
     const index_t busy = ceil_div(larger<index_t>(elements(), factor_bytes_ / card_.factor_bytes), 4 * warp_size);
     team_warps_ = static_cast<int>(smaller<index_t>(team_warps_, round_up(busy, slices_)));
   }
 
-  [[nodiscard]] double clocks() const { return clocks_; }
+  /// For comparing passes, after choose_smallest.
+  [[nodiscard]] double clocks() { return estimate(teams_, whole_groups(teams_)); }
+
+  [[nodiscard]] int most_shared_bytes() const { return shared_bytes_; }
   [[nodiscard]] int teams() const { return teams_; }
   [[nodiscard]] int team_warps() const { return team_warps_; }
   [[nodiscard]] bool is_narrow() const { return is_narrow_; }
@@ -111,24 +109,42 @@ class tile_shaper {
   }
 
   [[nodiscard]] int warps() const { return fused_warps(is_narrow_, card_.sum_bytes); }
+
+  /// The few parts of a short first axis would fill their groups of columns badly, so it may be better whole.
+  [[nodiscard]] int longest_run() const {
+    const bool is_ragged = axes_.size > 0 && axes_[0].factor == nullptr && axes_[0].in % warp_columns != 0;
+    const bool is_short = is_ragged && axes_[0].in <= whole_axis_bytes / card_.element_bytes;
+    return is_short && axes_[0].in > full_run_bytes / card_.element_bytes ? whole_axis_bytes : full_run_bytes;
+  }
+
   [[nodiscard]] int most_teams() const { return smaller(max_teams, warps() / slices_); }
 
-  /// Clocks per element to apply the factors to a tile of `elements`. Warps take columns in groups, and a team's last
-  /// round of groups takes as long as any other.
-  [[nodiscard]] double arithmetic(index_t elements, int team_warps) const {
+  /// Clocks per element to apply the factors to a tile of `elements`, if so many warps go through the columns of each
+  /// kind of step together. They take them in groups, and their last round of groups takes as long as any other.
+  [[nodiscard]] double arithmetic(index_t elements, int lane_warps, int fragment_warps) const {
     double clocks = 0;
     for (const axis& a : axes_) {
       if (a.factor != nullptr) {
-        const int slices = card_.slices_for(a.out);
-        const int round = a.by_lanes ? team_warps * lane_step_columns : larger(1, team_warps / slices) * warp_columns;
+        const int round = a.by_lanes ? lane_warps * lane_step_columns
+                                     : larger(1, fragment_warps / card_.slices_for(a.in, a.out)) * warp_columns;
         clocks += static_cast<double>(round_up(elements / a.chunk, round)) * step_clocks(card_, a.in, a.out);
       }
     }
     return clocks / static_cast<double>(elements);
   }
 
-  /// Changes the chunk of the tile's slowest axis by up to about a factor of two, so that the rounds come out full.
-  void fill_rounds(index_t most_elements) {
+  [[nodiscard]] int warps_each(int teams) const { return warps() / teams / slices_ * slices_; }
+
+  /// Fewer teams, if so many would leave over an eighth of the warps unused.
+  [[nodiscard]] int teams_that_use_warps(int teams) const {
+    while (teams > enough_teams && teams * warps_each(teams) * 8 < warps() * 7) {
+      --teams;
+    }
+    return teams;
+  }
+
+  /// Changes the chunk of the tile's slowest axis, and the number of teams, so that the rounds come out full.
+  void fill_rounds(index_t most_elements, int most_teams) {
     int last = 0;
     for (const int i : by_target_) {
       if (axes_[i].factor == nullptr && axes_[i].chunk < axes_[i].in) {
@@ -140,26 +156,35 @@ class tile_shaper {
     if (last == 0 || a.selects_factors || widest_ == 1) {
       return;
     }
-    const auto clocks = [&] {
+    const double warp_start_clocks = step_start_clocks / team_warps_;
+    const auto clocks = [&](int teams) {
       const index_t size = elements();
       const double edges = static_cast<double>(round_up(a.in, a.chunk)) / static_cast<double>(a.in);
-      return arithmetic(size, team_warps_) * edges + 2 * step_start_clocks / static_cast<double>(size) +
-             (size % card_.packet_size() != 0 ? single_copy_clocks : 0);
+      const double starts = 2 * warp_start_clocks * warps_each(teams) / static_cast<double>(size);
+      const double unused_warps = 1 - static_cast<double>(teams * warps_each(teams)) / warps();
+      return (arithmetic(size, warps_each(teams), warps_each(teams)) * edges + starts) *
+             (1 + lost_overlap(teams) + 0.75 * unused_warps);
     };
+    const int least_teams = smaller(teams_, enough_teams);
     index_t best = a.chunk;
-    double least = 0.95 * clocks();
+    double least = 0.95 * clocks(teams_);
     const index_t step = ceil_div(a.chunk, 8);
     const index_t longest = smaller(a.in, 16 * step);
     for (a.chunk = step; a.chunk <= longest && elements() <= most_elements; a.chunk += step) {
-      if (teams_that_fit() < teams_) {
+      const int fitting = smaller(teams_that_fit(), most_teams);
+      if (fitting < least_teams) {
         break;
       }
-      if (const double cost = clocks(); cost < least) {
-        least = 0.95 * cost;
-        best = a.chunk;
+      for (const int teams : {teams_that_use_warps(fitting), fitting}) {
+        if (const double cost = clocks(teams); cost < least) {
+          least = 0.95 * cost;
+          best = a.chunk;
+          teams_ = teams;
+        }
       }
     }
     a.chunk = best;
+    team_warps_ = warps_each(teams_);
   }
 
   [[nodiscard]] int teams_that_fit() const {
@@ -170,12 +195,12 @@ class tile_shaper {
       common += a.factor != nullptr ? table_bytes(card_, a, unpadded / a.chunk) : 0;
       ++tile_axes;
     });
-    if (padded > max_tile_elements || tile_axes > max_tile_axes || common > card_.shared_bytes) {
+    if (padded > max_tile_elements || tile_axes > max_tile_axes || round_up(common, bank_row_bytes) > shared_bytes_) {
       return 0;
     }
-    const index_t tile_bytes = round_up(padded * card_.element_bytes, packet_bytes);
-    return static_cast<int>((card_.shared_bytes - common) /
-                            (tile_bytes * copies_ + (own_factors_ ? factor_bytes_ : 0)));
+    return static_cast<int>(
+        (shared_bytes_ - round_up(common, bank_row_bytes)) /
+        (tile_bytes(card_, padded) * copies_ + (own_factors_ ? round_up(factor_bytes_, bank_row_bytes) : 0)));
   }
 
   /// Gives a free axis a chunk of at most `most`, a power of two unless the axis then splits more evenly.
@@ -227,6 +252,9 @@ class tile_shaper {
     extend_run(by_target_, &axis::target_stride, &axis::out, run);
     extend_run(by_source_, &axis::source_stride, &axis::in, run);
     grow(widest_ * columns);
+    const index_t alignment =
+        run_alignment(&axis::source_stride, extend_run(by_source_, &axis::source_stride, &axis::in, 0));
+    shared_bytes_ = card_.shared_bytes - (run_bytes > 0 && alignment % packet_bytes != 0 ? l1_room(card_) : 0);
   }
 
   /// The alignment in bytes of a tile's runs in one buffer, relative to the first.
@@ -238,7 +266,27 @@ class tile_shaper {
     return (strides & -strides) * card_.element_bytes;
   }
 
-  double estimate(int teams) {
+  /// The arithmetic once the tile has grown into the room that more teams than a block can have would take.
+  [[nodiscard]] double whole_rounds(int teams) const {
+    const int team_warps = warps() / smaller(teams, most_teams());
+    return arithmetic(elements() * larger(1, teams / most_teams()), team_warps, team_warps);
+  }
+
+  /// Closer to what fill_multiprocessor reaches: the tile may grow further, and warps without a group of columns leave
+  /// the matrix unit to other teams.
+  [[nodiscard]] double whole_groups(int teams) const {
+    const auto grown = [&](int times) {
+      return arithmetic(elements() * times, warps() / smaller(teams, most_teams()), 1);
+    };
+    double least = grown(larger(1, teams / most_teams()));
+    for (int times = 2; times <= 4 && teams / times >= 2 * enough_teams; ++times) {
+      least = smaller(least, grown(times));
+    }
+    return least;
+  }
+
+  /// `work` is the clocks of arithmetic for each element.
+  double estimate(int teams, double work) {
     double transfer = 0;
     bool in_packets = true;
     const auto add_transfers = [&](const axis_order& order, auto stride, auto extent, int count) {
@@ -250,11 +298,7 @@ class tile_shaper {
     add_transfers(by_source_, &axis::source_stride, &axis::in, 1);
     add_transfers(by_target_, &axis::target_stride, &axis::out, copies_);
 
-    // The tile will grow into the room that more teams than a block can have would take.
-    const index_t grown = elements() * larger(1, teams / most_teams());
-    in_packets = in_packets && (grown % card_.packet_size() == 0 || grown >= card_.packet_size() * elements());
-    const double work =
-        arithmetic(grown, warps() / smaller(teams, most_teams())) + (in_packets ? 0 : single_copy_clocks);
+    work += in_packets ? 0 : single_copy_clocks;
     const index_t each = larger(elements(), total_elements_ / card_.multiprocessors);
     return launch_clocks + static_cast<double>(each) * fused_clocks(transfer, work, teams);
   }
@@ -266,7 +310,7 @@ class tile_shaper {
   axis_order by_target_;
   index_t total_elements_ = 1;
   index_t widest_ = 1;
-  double clocks_ = 0;
+  int shared_bytes_ = 0;
   int factor_bytes_ = 0;
   int slices_ = 1;
   int teams_ = 0;

@@ -2,8 +2,7 @@
 #pragma once
 
 #include <kronkit/detail/kron_matmul/factor_entries.cuh>
-#include <kronkit/detail/kron_matmul/tile_copy.cuh>
-#include <kronkit/detail/kron_matmul/units.cuh>
+#include <kronkit/detail/kron_matmul/step_columns.cuh>
 
 #include <cstddef>
 
@@ -33,11 +32,13 @@ KRONKIT_DEVICE void stage_table(const fused_pass& pass, const tile_step& step, t
   }
 }
 
-/// Writes a step's factor, the product of its leaves, in the order in which lanes load it.
+/// Writes a step's factor, the product of its leaves, in the order in which lanes load it: first in fragments, and then
+/// the rows that are for plain multiply-adds.
 template <class Unit>
 class factor_stager {
   using T = typename Unit::element;
-  using wide = accumulator_t<typename Unit::operand>;
+  using operand = typename Unit::operand;
+  using wide = accumulator_t<operand>;
   static constexpr int per_slot = Unit::lane_depth * Unit::lane_outputs;
   static constexpr int per_fragment = Unit::slots * per_slot;
   static constexpr int per_row = lane_row_length(sizeof(T));
@@ -46,44 +47,66 @@ class factor_stager {
   KRONKIT_DEVICE factor_stager(const fused_pass& pass, const tile_step& step, index_t batch, std::byte* staged)
       : whole_{&pass.leaves[step.first_leaf], step.leaves, step.in, batch},
         step_(step),
-        staged_(staged),
-        entries_(step.kind == step_kind::lanes ? step.out * per_row : step.depths * step.fragments * per_fragment) {}
+        staged_(reinterpret_cast<operand*>(staged)),
+        in_fragments_(step.kind == step_kind::lanes ? 0 : step.depths * step.fragments * per_fragment) {}
 
   KRONKIT_DEVICE void run(team us) const {
+    const int in_rows = step_.kind == step_kind::lanes ? step_.out * per_row
+                        : step_.has_lone_output        ? step_.depths * Unit::depth
+                                                       : 0;
     whole_.stage(
-        entries_, us.thread(), us.threads(), [&](unsigned entry) { return place(entry); },
+        in_fragments_ + in_rows, us.thread(), us.threads(),
+        [&](int entry) {
+          return entry < in_fragments_ ? place_in_fragments(entry) : place_in_rows(entry - in_fragments_);
+        },
         [&](int entry, wide value) { write(entry, value); });
   }
 
  private:
+  [[nodiscard]] KRONKIT_DEVICE output_and_depth place(int n, int k) const {
+    return {static_cast<unsigned>(smaller(n, step_.out - 1)), static_cast<unsigned>(k)};
+  }
+
+  /// What a lane reads at `position` among those that would start at `first`. A value that they read again counts as
+  /// past the end.
+  [[nodiscard]] KRONKIT_DEVICE int depth_read(int first, int position) const {
+    const int k = start_within(first, Unit::depth_lanes, step_.in) + position;
+    return k >= first ? k : step_.in;
+  }
+
   /// Where elements are read one by one, a lane's two outputs are t and t + 4: its stores then meet the same banks as
   /// its loads. Blocks come in the instruction's own order.
-  [[nodiscard]] KRONKIT_DEVICE output_and_depth place(unsigned entry) const {
-    if (step_.kind == step_kind::lanes) {
-      return {smaller(entry / per_row, step_.out - 1U), entry % per_row};
-    }
-    const bool in_blocks = Unit::kind == unit_kind::half && step_.kind != step_kind::fragments;
-    const unsigned depth = entry / per_fragment * step_.fragment_reciprocal >> 15U;
-    const unsigned fragment = entry / per_fragment - depth * step_.fragments;
+  [[nodiscard]] KRONKIT_DEVICE output_and_depth place_in_fragments(unsigned entry) const {
+    const auto depth = static_cast<int>(entry / per_fragment * step_.fragment_reciprocal >> 15U);
+    const int first_output = (static_cast<int>(entry / per_fragment) - depth * step_.fragments) * fragment_outputs;
     const auto slot = static_cast<int>(entry % per_fragment / per_slot);
     const auto i = static_cast<int>(entry % Unit::lane_depth);
     const int output = Unit::output_of(slot, entry % per_slot / Unit::lane_depth);
-    return {smaller(fragment * fragment_outputs + (in_blocks ? output : output / 2 + output % 2 * 4), step_.out - 1U),
-            depth * Unit::depth + (in_blocks ? slot % 4 * 2 + i % 2 + i / 2 * 8 : Unit::depth_of(slot, i))};
+    if (Unit::kind == unit_kind::half && step_.kind != step_kind::fragments) {
+      return place(first_output + output, depth * Unit::depth + slot % 4 * 2 + i % 2 + i / 2 * 8);
+    }
+    return place(start_within(first_output + output % 2 * output_lanes, output_lanes, step_.out) + output / 2,
+                 depth_read(depth * Unit::depth + Unit::depth_of(0, i), Unit::depth_of(slot, 0)));
+  }
+
+  [[nodiscard]] KRONKIT_DEVICE output_and_depth place_in_rows(int entry) const {
+    return step_.kind == step_kind::lanes ? place(entry / per_row, entry % per_row)
+                                          : place(step_.out - 1, depth_read(entry & -Unit::depth, entry % Unit::depth));
   }
 
   KRONKIT_DEVICE void write(int entry, wide value) const {
-    if (step_.kind == step_kind::lanes) {
-      reinterpret_cast<accumulator_t<T>*>(staged_)[entry] = convert<accumulator_t<T>>(value);
+    if (entry < in_fragments_) {
+      staged_[entry] = convert<operand>(value);
     } else {
-      reinterpret_cast<typename Unit::operand*>(staged_)[entry] = convert<typename Unit::operand>(value);
+      auto* const rows = reinterpret_cast<accumulator_t<T>*>(staged_ + in_fragments_);
+      rows[entry - in_fragments_] = convert<accumulator_t<T>>(value);
     }
   }
 
   merged_factor<T, wide> whole_;
   const tile_step& step_;
-  std::byte* staged_;
-  int entries_;
+  operand* staged_;
+  int in_fragments_;
 };
 
 }  // namespace kronkit::detail::factorwise

@@ -2,6 +2,7 @@
 // columns, or by several.
 #pragma once
 
+#include <kronkit/detail/kron_matmul/lone_output.cuh>
 #include <kronkit/detail/kron_matmul/step_columns.cuh>
 
 #include <cstddef>
@@ -132,10 +133,12 @@ KRONKIT_DEVICE void apply_slice(const step_operands<T>& on, int my_group, int fi
       sync_slices();
       continue;
     }
+    const lone_output<Unit, Fragments> lone(on, round + my_group, first_fragment == 0);
     Columns columns(on, round + my_group);
     factor_cursor<Unit> factor(on.factor, first_fragment);
     warp_sums<Unit, Fragments> sums;
-    constexpr int unrolled = is_complex_v<T> ? 1 : 2;  // A complex depth is long enough, and leaves no registers.
+    // A depth of complex numbers or of plain multiply-adds is long enough alone.
+    constexpr int unrolled = is_complex_v<T> || Unit::kind == unit_kind::plain ? 1 : 2;
     int left = step.depths;
     KRONKIT_NO_UNROLL
     for (; left >= unrolled; left -= unrolled) {
@@ -148,6 +151,7 @@ KRONKIT_DEVICE void apply_slice(const step_operands<T>& on, int my_group, int fi
       columns.accumulate(sums, factor.take_depth(step.fragments));
     }
     columns.template store<2 * Fragments>(sums, first_fragment * fragment_outputs, sync_slices);
+    lone.store();
   }
 }
 
@@ -157,8 +161,8 @@ KRONKIT_DEVICE void apply_in_slices(const step_operands<T>& on) {
   const tile_step& step = on.step;
   const auto group = static_cast<int>(on.us.warp * step.slice_reciprocal >> 8U);
   const int slice = on.us.warp - group * step.slices;
-  const int first = slice * step.fragments_each + smaller<int>(slice, step.longer_slices);
-  with_constant<MostFragments>(step.fragments_each + (slice < step.longer_slices ? 1 : 0), [&](auto fragments) {
+  const int first = slice * step.fragments_each + larger(slice - step.shorter_slices, 0);
+  with_constant<MostFragments>(step.fragments_each + (slice < step.shorter_slices ? 0 : 1), [&](auto fragments) {
     apply_slice<Unit, Columns, decltype(fragments)::value>(on, group, first);
   });
 }

@@ -7,6 +7,8 @@
 #include <kronkit/detail/kron_matmul/parameters.hpp>
 #include <kronkit/detail/kron_matmul/problem.hpp>
 
+#include <cstdint>
+
 namespace kronkit::detail::factorwise {
 
 /// Starts the copy of one element from any legal address, or of a zero if not `valid`. Runs of such copies
@@ -33,6 +35,36 @@ KRONKIT_DEVICE void fetch_entry(T* shared, const void* data, index_t offset, boo
     fetch_element(&shared->im, real ? parts : parts + 1, valid && !real);
   } else {
     fetch_element(shared, static_cast<const T*>(data) + offset, valid);
+  }
+}
+
+/// Asynchronous copies are fastest if this is the same at both ends.
+KRONKIT_DEVICE int bytes_into_line(const void* address) {
+  return static_cast<int>(reinterpret_cast<std::uintptr_t>(address) % cache_line_bytes);
+}
+
+/// A stretch is one run of memory, which shared memory holds equally far into a packet at least. Threads share out the
+/// calls `copy_packet(global, shared)`, and `copy_element` for the few at each end.
+template <class Global, class Shared, class CopyPacket, class CopyElement>
+KRONKIT_DEVICE void for_stretch(int length, int thread, int threads, Global* global, Shared* shared,
+                                CopyPacket copy_packet, CopyElement copy_element) {
+  constexpr int width = packet_bytes / sizeof(Global);
+  const int head = smaller(length, (width - bytes_into_line(global) / int{sizeof(Global)}) & (width - 1));
+  const int body = (length - head) & -width;
+  int at = head + thread * width;
+  KRONKIT_NO_UNROLL
+  for (; at + 3 * threads * width < head + body; at += 4 * threads * width) {
+    KRONKIT_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      copy_packet(global + (at + i * threads * width), shared + (at + i * threads * width));
+    }
+  }
+  KRONKIT_NO_UNROLL
+  for (; at < head + body; at += threads * width) {
+    copy_packet(global + at, shared + at);
+  }
+  if (const int i = thread < head ? thread : thread + body; i < length) {
+    copy_element(global + i, shared + i);
   }
 }
 

@@ -28,9 +28,10 @@ constexpr bool has_narrow_build(unit_kind unit) { return unit != unit_kind::plai
 /// 24 warps have 80 registers a thread, and 16 warps have 128.
 constexpr int fused_warps(bool narrow, int sum_bytes) { return narrow && sum_bytes <= 8 ? 24 : 16; }
 
-/// Fragments of outputs for each warp: 64 registers of sums. Plain multiply-adds gain nothing past 4 fragments.
+/// Fragments of outputs for each warp: 64 registers of sums, and 80 where real doubles leave room for them. Plain
+/// multiply-adds gain nothing past 4 fragments.
 constexpr int most_fragments(unit_kind unit, int sum_bytes) {
-  return smaller(32 / sum_bytes, unit == unit_kind::plain ? 4 : 8);
+  return unit == unit_kind::fp64 && sum_bytes == 8 ? 5 : smaller(32 / sum_bytes, unit == unit_kind::plain ? 4 : 8);
 }
 
 struct gemm_tuning {
@@ -75,9 +76,19 @@ struct machine {
     return (shared_bytes + reserved) / (bytes + reserved);
   }
 
+  /// See lone_output.cuh. It reads each column once more, which for doubles costs what it saves.
+  [[nodiscard]] bool has_lone_output(index_t in, index_t out) const {
+    return unit == unit_kind::fp64 && element_bytes == 4 && in >= fragment_depth(unit) && out > narrow_size &&
+           out % fragment_outputs == 1;
+  }
+
+  [[nodiscard]] int outputs_in_fragments(index_t in, index_t out) const {
+    return static_cast<int>(out) - (has_lone_output(in, out) ? 1 : 0);
+  }
+
   /// The fragments of a factor's outputs are dealt out to this many warps.
-  [[nodiscard]] int slices_for(index_t out) const {
-    return ceil_div(static_cast<int>(out), most_fragments(unit, sum_bytes) * fragment_outputs);
+  [[nodiscard]] int slices_for(index_t in, index_t out) const {
+    return ceil_div(outputs_in_fragments(in, out), most_fragments(unit, sum_bytes) * fragment_outputs);
   }
 };
 
@@ -193,12 +204,48 @@ inline constexpr int max_strip_threads = strip_warps * warp_size;
 /// After so many strips a block makes way for another. It finds them all at its start.
 inline constexpr int max_block_strips = 64;
 
+/// The odd kernel has two builds, with 72 and 128 registers a thread. Larger tiles than their warps hold would leave
+/// too few blocks to hide the loads. Factors of 13, 15 and over 19 fill fragments well enough, and those of 3 are
+/// merged.
+struct odd_tuning {
+  int least_size;
+  int most_size;
+  int warps;
+  int blocks;
+  int value_registers;
+};
+
+KRONKIT_HOST_DEVICE constexpr odd_tuning odd_tuning_for(bool large) {
+  return large ? odd_tuning{17, 19, 4, 4, 95} : odd_tuning{5, 11, 9, 3, 45};
+}
+
+/// The more columns a lane has, the more often each load of the factor serves.
+inline constexpr int most_odd_lane_columns = 6;
+
+KRONKIT_HOST_DEVICE constexpr int odd_lane_columns(int size) {
+  const int fit = odd_tuning_for(size > odd_tuning_for(false).most_size).value_registers / size;
+  return fit < most_odd_lane_columns ? fit : most_odd_lane_columns;
+}
+
+KRONKIT_HOST_DEVICE constexpr int odd_row_length(int size) { return round_up(size, 4); }
+
+/// The share of the lanes that must have a column. The fused kernel is slower on strips than on rows.
+constexpr double least_odd_fill(bool is_strip) { return is_strip ? 0.7 : 0.8; }
+
+/// Each block stages the factors, which a smaller tile would not repay.
+inline constexpr int least_odd_elements = 2048;
+
+/// With so many rows for each multiprocessor, a block takes two. Strips go one to a block: they share cache lines with
+/// their neighbours, and blocks start in order.
+inline constexpr int ample_odd_rows = 128;
+
 /// Neighbouring factors are multiplied out on chip, where that makes fuller fragments, up to this size.
 inline constexpr int max_merged_size = 32;
 inline constexpr int max_merged_leaves = 4;
 
 /// A factor up to the first size stays in shared memory whenever it fits. Up to the second it does so if it leaves room
-/// for three teams, or for two where the GEMM kernel would need a second block of outputs.
+/// for three teams, or for two where the column kernel cannot take it and the GEMM kernel would need a second block of
+/// outputs.
 inline constexpr int always_fused_size = 64;
 inline constexpr int max_fused_size = 160;
 
@@ -234,12 +281,28 @@ inline constexpr int tile_bytes_per_warp = 8192;
 /// Contiguous runs of global memory longer than this are hardly faster.
 inline constexpr int full_run_bytes = 256;
 
+/// A tile may span a first axis up to this long, if that spares it an awkward split.
+inline constexpr int whole_axis_bytes = 1024;
+
 /// With this many teams, a block always has some computing and some waiting for memory.
 inline constexpr int ample_teams = 6;
 
-/// Such a block takes this many neighbouring tiles in a row, so that their short runs reach memory together. Where
-/// teams are few, neighbouring tiles do so sooner in neighbouring blocks.
+/// Down to this many, teams are given up so that warps have more to do.
+inline constexpr int enough_teams = 4;
+
+/// A block with ample teams takes this many neighbouring tiles in a row, so that their short runs reach memory
+/// together. Where teams are few, neighbouring tiles do so sooner in neighbouring blocks.
 inline constexpr int bundle_tiles = 4;
+
+/// How many of the teams may be loading at a time. With more, they get their tiles together and fall into step. Floats
+/// take longer to multiply for their size, most of all at odd sizes, so fewer keep memory busy.
+inline int loading_teams(const machine& card, int teams, bool in_packets) {
+  return card.element_bytes != 4 ? ceil_div(teams, 2) : larger(1, teams / (in_packets ? 2 : 3));
+}
+
+/// Elements that are copied one by one pass through L1. When that runs out of room they hold up all accesses to shared
+/// memory, so their tiles leave this much of it to L1, on cards that have plenty.
+inline int l1_room(const machine& card) { return card.shared_bytes > 200 * 1024 ? 32 * 1024 : 0; }
 
 /// So many teams load their first tile before the factors are staged. More would hold up the factors' own loads.
 inline constexpr int early_teams = 2;

@@ -16,6 +16,9 @@
 
 namespace kronkit::detail::factorwise {
 
+/// So many lanes share the outputs of a column, and `depth_lanes` share its values.
+inline constexpr int output_lanes = 4;
+
 template <class Operand, int Size>
 struct alignas(smaller<std::size_t>(Size * sizeof(Operand), packet_bytes)) fragment {
   Operand values[Size];
@@ -33,6 +36,7 @@ struct plain_unit {
   static constexpr int lane_depth = depth;
   static constexpr int lane_outputs = 2;
   static constexpr int slots = 4;
+  static constexpr int depth_lanes = 1;
   using data_fragment = fragment<operand, 2 * lane_depth>;
   using factor_fragment = fragment<operand, lane_outputs * lane_depth>;
 
@@ -61,6 +65,7 @@ struct matrix_unit {
   static constexpr int lane_depth = depth / 4;
   static constexpr int lane_outputs = 1;
   static constexpr int slots = warp_size;
+  static constexpr int depth_lanes = 4;
   using data_fragment = fragment<operand, 2 * lane_depth>;
   using factor_fragment = fragment<operand, lane_depth>;
 

@@ -31,6 +31,9 @@ votes block_barrier(bool vote);
 /// Waits until `count` threads have come to barrier `id`.
 void named_barrier(int id, int count);
 
+/// Lets the other warps of the block run as far as they can.
+void pause();
+
 int cluster_rank();
 void arrive_in_cluster();
 void wait_for_cluster();

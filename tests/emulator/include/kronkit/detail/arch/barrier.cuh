@@ -1,4 +1,4 @@
-// Stands in for the named barriers.
+// Stands in for the named barriers, and for the pause in a loop that waits.
 #pragma once
 
 #include <emulator/threads.hpp>
@@ -6,5 +6,6 @@
 namespace kronkit::detail::arch {
 
 using emulator::named_barrier;
+using emulator::pause;
 
 }  // namespace kronkit::detail::arch
