@@ -1,4 +1,5 @@
 // The emulator must run correct kernels correctly, and expose each kind of faulty one.
+#include <kronkit/detail/arch/barrier.cuh>
 #include <kronkit/detail/arch/cluster.cuh>
 #include <kronkit/detail/arch/launch.cuh>
 #include <kronkit/detail/arch/mma.cuh>
@@ -116,6 +117,32 @@ TEST_F(EmulatorDeathTest, CatchesAMisalignedWideAccess) {
 TEST_F(EmulatorDeathTest, CatchesADeadlock) {
   const auto kernel = +[] { threadIdx.x == 0 ? __syncthreads() : __syncwarp(); };
   EXPECT_DEATH(arch::launch(kernel, {}, nullptr), "deadlock");
+}
+
+TEST_F(EmulatorDeathTest, CatchesBarrier0InTwoUses) {
+  const auto kernel = +[](int id) {
+    if (threadIdx.x < 64) {
+      arch::named_barrier(id, 64);
+    }
+    __syncthreads();
+  };
+  arch::launch(kernel, {8, 128}, nullptr, 1);
+  EXPECT_DEATH(arch::launch(kernel, {8, 128}, nullptr, 0), "barrier 0");
+}
+
+TEST_F(Emulator, LetsOtherWarpsRunDuringAPause) {
+  const auto take_turns = +[](int* log) {
+    const int warp = static_cast<int>(threadIdx.x) / warpSize;
+    while (__any_sync(~0U, log[0] != warp) != 0) {
+      arch::pause();
+    }
+    if (threadIdx.x % warpSize == 0) {
+      log[++log[0]] = warp;
+    }
+  };
+  ASSERT_EQ(cudaMemset(data, 0, sizeof(int)), cudaSuccess);
+  arch::launch(take_turns, {1, 128}, nullptr, data);
+  EXPECT_EQ(first(5), (std::vector<int>{4, 0, 1, 2, 3}));
 }
 
 TEST_F(Emulator, RefusesAnOversizedOrEmptyGrid) {

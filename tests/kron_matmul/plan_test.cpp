@@ -154,8 +154,8 @@ TEST(plan, the_odd_kernel_takes_small_odd_factors_that_fill_its_lanes) {
   EXPECT_EQ(odd_passes(vectors_problem(squares(7, 7), 100)), "rs");
   EXPECT_EQ(odd_passes(vectors_problem(squares(5, 17), 100)), "rs");
   EXPECT_EQ(odd_passes(vectors_problem(squares(5, 19), 100)), "-s");
-  EXPECT_EQ(odd_passes(vectors_problem({dense(7, 7), dense(11, 11)}, 10000, true)), "s");
-  EXPECT_EQ(odd_passes(vectors_problem(squares(2, 17), 10000, true)), "s");
+  EXPECT_EQ(odd_passes(vectors_problem({dense(7, 7), dense(11, 11)}, 10001, true)), "s");
+  EXPECT_EQ(odd_passes(vectors_problem(squares(2, 17), 10001, true)), "s");
 }
 
 TEST(plan, the_odd_kernel_leaves_all_else_to_the_fused_kernel) {
@@ -164,9 +164,10 @@ TEST(plan, the_odd_kernel_leaves_all_else_to_the_fused_kernel) {
         std::vector{dense(17, 15), dense(17, 17)}, std::vector{dense(7, 7), dense(17, 17)},
         std::vector{dense(17, 17), identity(2), dense(17, 17)},
         std::vector{diagonal(3), dense(17, 17), dense(17, 17)}}) {
-    EXPECT_EQ(odd_passes(vectors_problem(factors, 10000, true)).find('s'), std::string::npos) << factors[0].rows;
+    EXPECT_EQ(odd_passes(vectors_problem(factors, 10001, true)).find('s'), std::string::npos) << factors[0].rows;
   }
-  vectors_problem job(squares(2, 17), 10000, true);
+  EXPECT_EQ(odd_passes(vectors_problem(squares(2, 17), 10240, true)), "-") << "its strips are aligned";
+  vectors_problem job(squares(2, 17), 10001, true);
   job.reads_y = true;
   EXPECT_EQ(odd_passes(job), "-");
 }
@@ -249,6 +250,18 @@ TEST(plan, only_real_factors_that_fill_shared_memory_take_the_column_kernel) {
   EXPECT_EQ(kernel(161, hopper_double), kernel_kind::gemm);
   EXPECT_EQ(kernel(160, hopper_complex_double), kernel_kind::gemm);
   EXPECT_EQ(kernel(128, turing_double), kernel_kind::gemm);
+}
+
+// Such tiles would rather leave room in L1, or span the whole first axis.
+TEST(plan, big_factors_stay_fused_on_runs_that_are_not_aligned) {
+  constexpr machine hopper_complex_float{132, 227 * 1024, unit_kind::fp64, 8, 16, 16, true, true, true};
+  constexpr machine hopper_int{132, 227 * 1024, unit_kind::plain, 4, 4, 4, false, true, true};
+  for (const auto& [size, card] : {std::pair{95, hopper_complex_float}, {125, hopper_int}}) {
+    const plan made(vectors_problem(squares(2, size), 4097), card);
+    for (const pass& step : made.passes) {
+      EXPECT_EQ(step.kernel, kernel_kind::fused) << size;
+    }
+  }
 }
 
 TEST(plan, steps_use_lanes_and_blocks_where_the_sizes_allow) {

@@ -398,7 +398,8 @@ TEST_P(Products, OfManyRowsSideBySide) {
       job.factors = left % 3 == 0 ? squares(4, 4) : left % 3 == 1 ? squares(16, 2) : factor_list{near_16(), near_16()};
     }
     const index_t sector = GetParam() == "f32" ? 8 : GetParam() == "c128" ? 2 : 4;
-    const index_t rows = sector * (random.between(25, 32) + scaled(0, 500));
+    const index_t rows =
+        sector * (random.between(25, 32) + (on_emulator ? 0 : 500));  // A strip for each multiprocessor.
     const bool are_vectors = random.one_in(2);
     job.vectors = are_vectors ? rows : 2;
     job.factors.push_back(identity_of(are_vectors ? 1 : rows));
@@ -434,24 +435,28 @@ TEST_P(Products, OfSmallOddSizes) {
   if (GetParam() != "f32") {
     GTEST_SKIP() << "only floats have a kernel for odd sizes";
   }
-  const auto check_odd = [&](factor_list factors, index_t vectors, storage layout) {
-    product_case job{std::move(factors), vectors};
+  const auto check_odd = [&](factor_list factors, index_t vectors, storage layout, index_t batch = 1) {
+    product_case job{std::move(factors), vectors, batch};
     job.non_finite = random.one_in(4) ? 1 : 0;
     draw_form(job);
     job.has_beta = false;
     job.layout = layout;
     check(job);
   };
+  const index_t more_tiles = on_emulator ? 0 : 140;  // Each multiprocessor must have one, under a sanitizer too.
   for (const factor_list& factors : {squares(5, 5), squares(7, 4), squares(9, 4), squares(17, 3),
                                      factor_list{square(11), square(7), square(9), square(7)}}) {
-    check_odd(factors, random.between(3, 6) + scaled(0, 140),
+    check_odd(factors, random.between(3, 6) + more_tiles,
               random.one_in(2) ? storage::contiguous_vectors : storage::offset_vectors);
   }
-  for (const factor_list& factors : {squares(7, 3), squares(9, 2), squares(17, 2), factor_list{square(7), square(11)},
-                                     factor_list{square(19), square(17)}}) {
-    check_odd(factors, random.between(120, 128) + scaled(0, 4224), storage::interleaved_vectors);
+  for (const factor_list& factors : {squares(5, 3), squares(7, 3), squares(9, 2), squares(17, 2),
+                                     factor_list{square(7), square(11)}, factor_list{square(19), square(17)}}) {
+    check_odd(factors, 2 * random.between(60, 63) + 1 + 32 * more_tiles, storage::interleaved_vectors);
   }
-  check_odd(squares(7, 7), scaled(1, 2), storage::contiguous_vectors);
+  check_odd(squares(7, 4), 2 + more_tiles, storage::contiguous_vectors, 2);
+  check_odd(squares(9, 2), 63 + 32 * more_tiles, storage::interleaved_vectors, 2);
+  check_odd(squares(7, 7), on_emulator ? 1 : 2, storage::contiguous_vectors);
+  check_odd(squares(7, 4), scaled(385, 17001), storage::contiguous_vectors);  // Two rows for all blocks but one.
 }
 
 // The last output is then worked out on its own, and a tile of whole vectors starts anywhere in a packet.

@@ -62,6 +62,8 @@ struct block_state {
   std::vector<unsigned> at_cluster_barrier;
 };
 
+constexpr const char* shared_barrier_0 = "__syncthreads is barrier 0, which other threads wait at by name";
+
 std::mutex grid_mutex;
 std::minstd_rand order(environment_or("KRONKIT_EMULATOR_SEED", 1));
 fiber host;
@@ -296,6 +298,9 @@ void fault(const char* reason) {
 int lane() { return static_cast<int>(running % warpSize); }
 
 votes block_barrier(bool vote) {
+  if (!block->at_named_barrier[0].empty()) {
+    fault(shared_barrier_0);
+  }
   ++(vote ? block->arrived.yes : block->arrived.no);
   block->warps[running / warpSize].runnable &= ~(1U << lane());
   run_next(block->threads[running].context);
@@ -305,6 +310,9 @@ votes block_barrier(bool vote) {
 void named_barrier(int id, int count) {
   if (id < 0 || id >= static_cast<int>(std::size(block->at_named_barrier)) || count % warpSize != 0) {
     fault("a named barrier needs an id from 0 to 15 and whole warps");
+  }
+  if (id == 0 && block->arrived.yes + block->arrived.no > 0) {
+    fault(shared_barrier_0);
   }
   std::vector<unsigned>& waiting = block->at_named_barrier[id];
   waiting.push_back(running);

@@ -46,8 +46,8 @@ struct spare_offsets {
   [[nodiscard]] std::size_t of(buffer spare) const { return starts[static_cast<int>(spare)]; }
 };
 
-/// A later pass stages its factors while the one before it finishes. The first cannot: the user's kernel before it may
-/// be writing them.
+/// A later pass may stage its factors while the one before it finishes. The first cannot: the user's kernel before it
+/// may be writing them.
 constexpr bool starts_early(int pass_number) { return pass_number > 0; }
 
 /// Every other pass runs backwards, so that each starts on what the one before it has left in L2.

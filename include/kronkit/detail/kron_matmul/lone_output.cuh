@@ -1,5 +1,5 @@
-// The last output of a factor whose others fill whole fragments, as at the sizes 2^k + 1. A fragment of its own would
-// be seven eighths padding, so each lane works it out for one column, with plain multiply-adds.
+// The last output of a float factor whose others fill two or more whole fragments: 17, 25, 33 and so on. A fragment of
+// its own would be seven eighths padding, so each lane works it out for one column, with plain multiply-adds.
 #pragma once
 
 #include <kronkit/detail/kron_matmul/step_columns.cuh>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kronkit/detail/kron_matmul/stand_ins.hpp>
+#include <kronkit/detail/kron_matmul/tile_shape.hpp>
 
 #include <cstdint>
 
@@ -61,6 +62,12 @@ inline int odd_shared_bytes(const machine& card, const odd_pass& kernel) {
   return (kernel.tile_offset + values) * card.element_bytes + cache_line_bytes;
 }
 
+/// The fused kernel has packets for aligned strips, where the odd kernel copies single elements.
+inline bool is_fused_faster(const machine& card, axis_list axes, double clocks) {
+  tile_shaper tile(card, axes, false);
+  return tile.choose_smallest() && tile.clocks() < clocks;
+}
+
 inline odd_launch describe_odd(const problem& job, const machine& card, const pass& step, const axis_list& axes,
                                odd_pass& kernel) {
   const factor_axes factors(axes);
@@ -96,8 +103,12 @@ inline odd_launch describe_odd(const problem& job, const machine& card, const pa
   }
   const double elements_each =
       static_cast<double>(kernel.tiles.size * kernel.planes * kernel.width) / card.multiprocessors;
+  const double clocks = launch_clocks + elements_each * odd_clocks(card, is_strip, multiply_adds, factors.axes.size);
+  if (is_fused_faster(card, axes, clocks)) {
+    return {};
+  }
   return {ceil_div(kernel.tiles.size, takes_two ? 2 : 1), warps * warp_size, odd_shared_bytes(card, kernel), is_large,
-          launch_clocks + elements_each * odd_clocks(card, is_strip, multiply_adds, factors.axes.size)};
+          clocks};
 }
 
 }  // namespace kronkit::detail::factorwise

@@ -136,8 +136,9 @@ struct copy_map {
   int cache_offset = 0;
   std::uint16_t edge_mask = 0;
   bool in_packets = false;  ///< Axis 0 then counts packets.
-  bool is_stretch =
-      false;  ///< Instead, the tile is one run, and lies as far into a cache line as it does in the source.
+  /// Never with `in_packets`. The tile is one run, which shared memory holds as far into a cache line as the source
+  /// does, so all but its ends can go in packets.
+  bool is_stretch = false;
 };
 
 struct alignas(8) cached_line {

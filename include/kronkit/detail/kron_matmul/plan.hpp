@@ -106,11 +106,14 @@ class plan {
     return found;
   }
 
-  /// Adds a pass that finishes a term. The first one takes beta, and the others add to it.
+  /// The first term takes beta, and the others add to it.
+  [[nodiscard]] pass::old_values next_old_y() const { return has_finished_a_term() ? pass::old_values::kept : old_y(); }
+
+  /// Adds a pass that finishes a term.
   void add_result(pass step) {
     step.target = buffer::y;
     step.times_alpha = true;
-    step.old = has_finished_a_term() ? pass::old_values::kept : old_y();
+    step.old = next_old_y();
     add(step);
   }
 
@@ -237,15 +240,19 @@ class plan {
     find_axes(job_, modes, trial, axes);
     tile_shaper tile(card_, axes, needs_second_tile(job_, card_, is_sum));
     const bool fills_gemm_block = fused.out <= card_.gemm().outputs() && end - begin == 1;
-    const int least_teams = widest <= always_fused_size ? 1 : fills_gemm_block || has_column_rival ? 3 : 2;
+    const int least_teams = widest <= always_fused_size            ? 1
+                            : fills_gemm_block || has_column_rival ? teams_to_beat_rivals
+                                                                   : 2;
     const bool fits = tile.choose_smallest() && tile.teams() >= least_teams;
     if (!fits || (widest > always_fused_size && tile.is_cramped())) {
       return never;
     }
+    // The odd kernel takes neither the diagonals, which ride with the first group, nor old values, which meet the last.
     trial.is_sum = is_sum;
+    trial.old = end == dense.size ? next_old_y() : pass::old_values::dropped;
+    const bool is_plain = allows_stand_in(card_, modes, trial) && (begin > 0 || !has(leaf_kind::diagonal));
     odd_pass unused;
-    const odd_launch odd =
-        allows_stand_in(card_, modes, trial) ? describe_odd(job_, card_, trial, axes, unused) : odd_launch{};
+    const odd_launch odd = is_plain ? describe_odd(job_, card_, trial, axes, unused) : odd_launch{};
     return odd.blocks > 0 ? odd.clocks : tile.clocks();
   }
 

@@ -33,9 +33,9 @@ index_t lay_out_tile(const machine& card, const axis_list& axes, Visit visit) {
   return elements;
 }
 
-/// Tiles start at a row of banks, and have room to start anywhere in it instead.
+/// Tiles start at a row of banks, and have room to start as far behind it as their source lies in a cache line.
 inline int tile_bytes(const machine& card, index_t elements) {
-  return static_cast<int>(round_up((elements - 1) * card.element_bytes + bank_row_bytes, bank_row_bytes));
+  return static_cast<int>(round_up((elements - 1) * card.element_bytes + cache_line_bytes, bank_row_bytes));
 }
 
 /// The fragments in which a factor is staged. The narrow build treats each as square.

@@ -42,7 +42,7 @@ class tile_shaper {
     for (int run = longest_run(); run >= 32; run = smaller(run / 2, full_run_bytes)) {
       start(run, warp_columns);
       const int teams = teams_that_fit();
-      if (teams == 0) {
+      if (teams == 0 || (run > full_run_bytes && may_lose_pass())) {
         continue;
       }
       if (const double clocks = estimate(teams, whole_rounds(teams)); best_run == 0 || clocks < least) {
@@ -203,6 +203,11 @@ class tile_shaper {
         (tile_bytes(card_, padded) * copies_ + (own_factors_ ? round_up(factor_bytes_, bank_row_bytes) : 0)));
   }
 
+  /// Whether the planner might turn to another kernel. Neither room in L1 nor a whole first axis is worth that.
+  [[nodiscard]] bool may_lose_pass() const {
+    return widest_ > always_fused_size && teams_that_fit() < teams_to_beat_rivals;
+  }
+
   /// Gives a free axis a chunk of at most `most`, a power of two unless the axis then splits more evenly.
   void widen(axis& a, index_t most) const {
     const index_t chunk = index_t{1} << floor_log2(most);
@@ -255,6 +260,7 @@ class tile_shaper {
     const index_t alignment =
         run_alignment(&axis::source_stride, extend_run(by_source_, &axis::source_stride, &axis::in, 0));
     shared_bytes_ = card_.shared_bytes - (run_bytes > 0 && alignment % packet_bytes != 0 ? l1_room(card_) : 0);
+    shared_bytes_ = may_lose_pass() ? card_.shared_bytes : shared_bytes_;
   }
 
   /// The alignment in bytes of a tile's runs in one buffer, relative to the first.

@@ -31,8 +31,8 @@ KRONKIT_DEVICE void serve_ticket(team us) {
   }
 }
 
-/// Waits for the whole team, and until fewer than `loading_teams` earlier tickets are unserved. A whole warp polls: a
-/// loop in one lane would cost the kernel its uniform registers.
+/// Waits for the whole team, and until the ticket is less than `loading_teams` ahead of the count of served ones. A
+/// whole warp polls: a loop in one lane would cost the kernel its uniform registers.
 KRONKIT_DEVICE void draw_ticket(const fused_pass& pass, team us) {
   if (us.warp == 0) {
     tile_queue& queue = shared_queue();

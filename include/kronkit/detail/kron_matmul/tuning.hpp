@@ -244,10 +244,11 @@ inline constexpr int max_merged_size = 32;
 inline constexpr int max_merged_leaves = 4;
 
 /// A factor up to the first size stays in shared memory whenever it fits. Up to the second it does so if it leaves room
-/// for three teams, or for two where the column kernel cannot take it and the GEMM kernel would need a second block of
-/// outputs.
+/// for so many teams, or for two where the column kernel cannot take it and the GEMM kernel would need a second block
+/// of outputs.
 inline constexpr int always_fused_size = 64;
 inline constexpr int max_fused_size = 160;
+inline constexpr int teams_to_beat_rivals = 3;
 
 /// Up to this size a lane applies a factor to whole columns, with plain multiply-adds. A 2 x 2 factor would fill an
 /// eighth of a fragment. Floats go further, since the matrix unit needs them widened, and then rounded again.
