@@ -202,6 +202,13 @@ TEST(plan, without_clusters_a_sum_takes_as_few_passes_as_the_product) {
   }
 }
 
+TEST(plan, short_runs_are_not_worth_a_pass_less_if_it_reads_y_too) {
+  vectors_problem job(squares(2, 32), 65536, true);
+  EXPECT_EQ(plan(job, hopper_float).passes.size, 1);
+  job.reads_y = true;
+  EXPECT_EQ(plan(job, hopper_float).passes.size, 2);
+}
+
 TEST(plan, shrinks_before_it_grows) {
   const vectors_problem job({dense(4, 1000), dense(1000, 4)}, 10);
   const plan made(job, hopper_float);

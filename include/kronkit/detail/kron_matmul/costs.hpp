@@ -1,5 +1,6 @@
 // The cost model from which plans are made, in clocks of one multiprocessor of an H200. It is fitted to the times of
-// single passes over factors of size 2 to 80, which it typically misses by 11%, and in the row kernel by 8%.
+// single passes over factors of size 2 to 80, which it typically misses by 10%: by 8% in the row kernel, and by a
+// quarter in 16-bit types.
 #pragma once
 
 #include <kronkit/detail/kron_matmul/tuning.hpp>
@@ -34,19 +35,23 @@ inline constexpr double single_copy_clocks = 0.1;
 inline constexpr double bytes_per_clock = 16;
 
 /// To read or write one element in contiguous runs of `run_bytes`, which start at multiples of `alignment`. Short runs
-/// lose least if they start a cache line, more if they start a sector, and most if they share one, above all in
-/// small elements.
+/// lose least if they start a cache line, more if they start a sector, and most if they share one, where real doubles
+/// have a row of their own. Shared sectors are cheap only while neighbouring blocks keep in step, so the figures for 64
+/// bytes are higher than most passes measure: one that falls out of step takes up to twice as long.
 inline double transfer_clocks(const machine& card, index_t run_bytes, index_t alignment) {
   constexpr double losses[4][5] = {// Runs under 32 bytes, then from 32, 64, 128 and 256.
                                    {4.5, 2.2, 1.7, 1.12, 1.02},
-                                   {5.0, 2.5, 1.9, 1.3, 1.2},
-                                   {9.0, 4.9, 1.85, 1.8, 1.25},
-                                   {9.0, 4.9, 2.3, 1.8, 1.25}};
-  const int shares_sector = card.element_bytes > 4 ? 2 : 3;
+                                   {5.0, 2.5, 1.8, 1.3, 1.14},
+                                   {9.0, 4.9, 2.0, 1.45, 1.22},
+                                   {9.0, 4.9, 2.3, 1.45, 1.22}};
+  const int shares_sector = card.element_bytes == 8 && !card.is_complex ? 2 : 3;
   const int start = alignment >= cache_line_bytes ? 0 : alignment >= sector_bytes ? 1 : shares_sector;
   const int length = smaller(floor_log2(run_bytes / 16), 4);
   return card.element_bytes * losses[start][length] / bytes_per_clock;
 }
+
+/// A pass that adds to the old values of Y takes so much longer, whatever bounds it.
+inline constexpr double old_values_slowdown = 1.5;
 
 /// Work that overlaps takes a little longer than its longer part.
 inline double overlapped_clocks(double transfer, double arithmetic) {

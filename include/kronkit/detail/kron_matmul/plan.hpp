@@ -291,10 +291,14 @@ class plan {
     group last[max_factors + 1];
     int start[max_factors + 1];
     clocks[0] = 0;
+    // The estimate of a pass with a second tile counts the old values already.
+    const bool meets_old = next_old_y() != pass::old_values::dropped && !needs_second_tile(job_, card_, is_sum);
     for (int end = 1; end <= dense.size; ++end) {
       clocks[end] = never;
+      const double weight = meets_old && end == dense.size ? old_values_slowdown : 1;
       for (int begin = larger(0, end - max_pass_leaves); begin < end; ++begin) {
-        if (const double total = clocks[begin] + cheapest_pass(dense, begin, end, is_sum, trial); total < clocks[end]) {
+        const double total = clocks[begin] + weight * cheapest_pass(dense, begin, end, is_sum, trial);
+        if (total < clocks[end]) {
           clocks[end] = total;
           last[end] = trial;
           start[end] = begin;

@@ -285,7 +285,7 @@ class tile_shaper {
       return arithmetic(elements() * times, warps() / smaller(teams, most_teams()), 1);
     };
     double least = grown(larger(1, teams / most_teams()));
-    for (int times = 2; times <= 4 && teams / times >= 2 * enough_teams; ++times) {
+    for (int times = 2; times <= 8 && teams / times >= 2 * enough_teams; ++times) {
       least = smaller(least, grown(times));
     }
     return least;

@@ -41,8 +41,8 @@ KRONKIT_DEVICE void draw_ticket(const fused_pass& pass, team us) {
     if (leads) {
       ticket = queue.next_ticket[us.number] = atomicAdd(&queue.tickets_issued, 1U);
     }
-    while (pass.loading_teams < pass.teams &&
-           __any_sync(all_lanes, leads && ticket >= atomicOr(&queue.tickets_served, 0U) + pass.loading_teams) != 0) {
+    const auto is_early = [&] { return leads && ticket >= atomicOr(&queue.tickets_served, 0U) + pass.loading_teams; };
+    while (pass.loading_teams < pass.teams && __any_sync(all_lanes, static_cast<int>(is_early())) != 0) {
       arch::pause();
     }
   }
