@@ -271,6 +271,17 @@ TEST(plan, big_factors_stay_fused_on_runs_that_are_not_aligned) {
   }
 }
 
+TEST(plan, half_factors_stay_fused_beside_the_old_values) {
+  constexpr machine hopper_half{132, 227 * 1024, unit_kind::half, 2, 2, 4, false, false, true};
+  for (index_t size = 65; size <= 160; ++size) {
+    for (const index_t vectors : {4096, 4097}) {
+      vectors_problem job(squares(1, size), vectors, true);
+      job.reads_y = true;
+      EXPECT_EQ(plan(job, hopper_half).passes[0].kernel, kernel_kind::fused) << size << ", " << vectors << " vectors";
+    }
+  }
+}
+
 TEST(plan, steps_use_lanes_and_blocks_where_the_sizes_allow) {
   using kinds = std::vector<step_kind>;
   const auto steps = [](std::vector<leaf> factors, const machine& card) {

@@ -34,17 +34,18 @@ inline constexpr double single_copy_clocks = 0.1;
 
 inline constexpr double bytes_per_clock = 16;
 
-/// To read or write one element in contiguous runs of `run_bytes`, which start at multiples of `alignment`. Short runs
-/// lose least if they start a cache line, more if they start a sector, and most if they share one, where real doubles
-/// have a row of their own. Shared sectors are cheap only while neighbouring blocks keep in step, so the figures for 64
-/// bytes are higher than most passes measure: one that falls out of step takes up to twice as long.
+/// To read or write one element in contiguous runs of `run_bytes`, which start at multiples of `alignment`. Shared
+/// sectors are cheap only while neighbouring blocks keep in step, so their figures for 64 bytes are higher than most
+/// passes measure: one that falls out of step takes up to twice as long.
 inline double transfer_clocks(const machine& card, index_t run_bytes, index_t alignment) {
-  constexpr double losses[4][5] = {// Runs under 32 bytes, then from 32, 64, 128 and 256.
-                                   {4.5, 2.2, 1.7, 1.12, 1.02},
-                                   {5.0, 2.5, 1.8, 1.3, 1.14},
-                                   {9.0, 4.9, 2.0, 1.45, 1.22},
-                                   {9.0, 4.9, 2.3, 1.45, 1.22}};
-  const int shares_sector = card.element_bytes == 8 && !card.is_complex ? 2 : 3;
+  // For runs under 32 bytes, then from 32, 64, 128 and 256.
+  constexpr double losses[5][5] = {{4.5, 2.2, 1.7, 1.12, 1.02},  // They start a cache line,
+                                   {5.0, 2.5, 1.8, 1.3, 1.14},   // or a sector.
+                                   {9.0, 4.9, 2.3, 1.45, 1.22},  // They share a sector,
+                                   {9.0, 4.9, 2.0, 1.45, 1.22},  // in real doubles,
+                                   {9.0, 4.9, 3.8, 2.8, 2.5}};   // or in 16-bit values, which are copied one by one.
+  const bool is_double = card.element_bytes == 8 && !card.is_complex;
+  const int shares_sector = is_double ? 3 : card.element_bytes == 2 && alignment < packet_bytes ? 4 : 2;
   const int start = alignment >= cache_line_bytes ? 0 : alignment >= sector_bytes ? 1 : shares_sector;
   const int length = smaller(floor_log2(run_bytes / 16), 4);
   return card.element_bytes * losses[start][length] / bytes_per_clock;

@@ -239,10 +239,11 @@ class plan {
     axis_list axes;
     find_axes(job_, modes, trial, axes);
     tile_shaper tile(card_, axes, needs_second_tile(job_, card_, is_sum));
-    const bool fills_gemm_block = fused.out <= card_.gemm().outputs() && end - begin == 1;
-    const int least_teams = widest <= always_fused_size            ? 1
-                            : fills_gemm_block || has_column_rival ? teams_to_beat_rivals
-                                                                   : 2;
+    const bool has_gemm_rival =
+        fused.out <= card_.gemm().outputs() && end - begin == 1 && card_.unit != unit_kind::half;
+    const int least_teams = widest <= always_fused_size          ? 1
+                            : has_gemm_rival || has_column_rival ? teams_to_beat_rivals
+                                                                 : 2;
     const bool fits = tile.choose_smallest() && tile.teams() >= least_teams;
     if (!fits || (widest > always_fused_size && tile.is_cramped())) {
       return never;

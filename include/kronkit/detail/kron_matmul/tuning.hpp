@@ -245,7 +245,7 @@ inline constexpr int max_merged_leaves = 4;
 
 /// A factor up to the first size stays in shared memory whenever it fits. Up to the second it does so if it leaves room
 /// for so many teams, or for two where the column kernel cannot take it and the GEMM kernel would need a second block
-/// of outputs.
+/// of outputs, or is slow, as in 16-bit types.
 inline constexpr int always_fused_size = 64;
 inline constexpr int max_fused_size = 160;
 inline constexpr int teams_to_beat_rivals = 3;
