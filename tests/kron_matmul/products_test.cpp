@@ -334,16 +334,27 @@ TEST_P(Products, OfRowsThatFillACluster) {
   if (!has_row_kernel(GetParam())) {
     GTEST_SKIP() << "only real and complex floats and doubles use clusters";
   }
-  const std::map<std::string, std::vector<factor_list>> shapes = {
-      {"f32", {squares(8, 5), squares(16, 4), squares(15, 4), squares(32, 3), squares(31, 3)}},
-      {"f64", {squares(8, 5), squares(16, 4), squares(13, 4), squares(24, 3), squares(32, 3), squares(29, 3)}},
-      {"c64", {squares(8, 5), squares(16, 3)}},
-      {"c128", {squares(8, 5), squares(4, 6), {square(8), square(8), square(8), square(8), square(7)}}}};
-  for (const factor_list& factors : shapes.at(GetParam())) {
+  struct row_shape {
+    factor_list factors;
+    bool has_beta = false;  ///< Not drawn: with a beta, some shapes are better off in two passes.
+  };
+  const factor_list ragged{square(8), square(8), square(8), square(8), square(7)};
+  const std::map<std::string, std::vector<row_shape>> shapes = {
+      {"f32", {{squares(8, 5), true}, {squares(16, 4)}, {squares(15, 4)}, {squares(32, 3), true}, {squares(31, 3)}}},
+      {"f64",
+       {{squares(8, 5)},
+        {squares(16, 4), true},
+        {squares(13, 4)},
+        {squares(24, 3), true},
+        {squares(32, 3)},
+        {squares(29, 3), true}}},
+      {"c64", {{squares(8, 5)}, {squares(16, 3), true}}},
+      {"c128", {{squares(8, 5), true}, {squares(4, 6)}, {ragged}}}};
+  for (const auto& [factors, has_beta] : shapes.at(GetParam())) {
     product_case job{factors};
     job.vectors = scaled(90'000, 2'000'000) / job.in() + 1;
     job.has_alpha = random.one_in(2);
-    job.has_beta = random.one_in(2);
+    job.has_beta = has_beta;
     job.in_place = random.one_in(2);
     job.conjugated_x = random.one_in(3);
 #ifdef KRONKIT_EMULATOR
