@@ -51,7 +51,8 @@ inline double transfer_clocks(const machine& card, index_t run_bytes, index_t al
   return card.element_bytes * losses[start][length] / bytes_per_clock;
 }
 
-/// A pass that adds to the old values of Y takes so much longer, whatever bounds it.
+/// A pass that adds to the old values of Y takes about so much longer, whatever bounds it. The row kernel loses less,
+/// but a figure of its own hardly improves the plans.
 inline constexpr double old_values_slowdown = 1.5;
 
 /// Work that overlaps takes a little longer than its longer part.

@@ -89,13 +89,10 @@ inline odd_launch describe_odd(const problem& job, const machine& card, const pa
   const auto warps = static_cast<int>(kernel.warps.divisor);
   add_strips(axes, kernel.width, kernel.tiles);
   if (fill < least_odd_fill(is_strip) || warps > odd_tuning_for(is_large).warps ||
-      kernel.planes * kernel.width < least_odd_elements || kernel.tiles.size < card.multiprocessors ||
-      kernel.tiles.size > INT32_MAX) {
+      kernel.planes * kernel.width < least_odd_elements || !suits_card(card, kernel.tiles)) {
     return {};
   }
-  kernel.last_width = static_cast<int>((axes[0].in - 1) % kernel.width + 1);
-  kernel.source_pitch = static_cast<unsigned>(factors.axes[0]->source_stride);
-  kernel.target_pitch = static_cast<unsigned>(factors.axes[0]->target_stride);
+  describe_planes(axes, factors, kernel.width, kernel);
   const bool takes_two = !is_strip && kernel.tiles.size >= index_t{ample_odd_rows} * card.multiprocessors;
   double multiply_adds = 0;
   for (const axis* a : factors.axes) {

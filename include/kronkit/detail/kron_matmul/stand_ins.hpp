@@ -55,4 +55,17 @@ inline void add_strips(const axis_list& axes, int width, grid& strips) {
   }
 }
 
+/// Whether each multiprocessor gets a tile, and 31 bits can number them.
+inline bool suits_card(const machine& card, const grid& tiles) {
+  return tiles.size >= card.multiprocessors && tiles.size <= INT32_MAX;
+}
+
+/// How far the planes of a strip lie apart, and how wide they are at the end of the first axis.
+template <class Kernel>
+void describe_planes(const axis_list& axes, const factor_axes& factors, int width, Kernel& kernel) {
+  kernel.last_width = static_cast<int>((axes[0].in - 1) % width + 1);
+  kernel.source_pitch = static_cast<unsigned>(factors.axes[0]->source_stride);
+  kernel.target_pitch = static_cast<unsigned>(factors.axes[0]->target_stride);
+}
+
 }  // namespace kronkit::detail::factorwise

@@ -4,7 +4,6 @@
 #include <kronkit/detail/kron_matmul/row_layout.hpp>
 #include <kronkit/detail/kron_matmul/stand_ins.hpp>
 
-#include <cstdint>
 #include <utility>
 
 namespace kronkit::detail::factorwise {
@@ -71,15 +70,12 @@ inline strip_launch describe_strip(const problem& job, const machine& card, cons
   const int shared_bytes = lay_out_strip(job, card, step, factors, kernel);
   const int blocks = smaller(card.blocks_that_fit(shared_bytes), strip_warps / least_row_warps);
   add_strips(axes, width, kernel.strips);
-  if (blocks == 0 || !fills_strips(axes[0].in, width) || kernel.strips.size < card.multiprocessors ||
-      kernel.strips.size > INT32_MAX) {
+  if (blocks == 0 || !fills_strips(axes[0].in, width) || !suits_card(card, kernel.strips)) {
     return {};
   }
 
   kernel.plane_units = fast_divisor(width / strip_unit_columns(card.element_bytes, card.is_complex));
-  kernel.last_width = static_cast<int>((axes[0].in - 1) % width + 1);
-  kernel.source_pitch = static_cast<unsigned>(factors.axes[0]->source_stride);
-  kernel.target_pitch = static_cast<unsigned>(factors.axes[0]->target_stride);
+  describe_planes(axes, factors, width, kernel);
   kernel.finish = describe_row_epilogue(job, step);
   return {workers_in_waves(kernel.strips.size, blocks * card.multiprocessors, max_block_strips),
           strip_warps / blocks * warp_size, shared_bytes};

@@ -62,8 +62,8 @@ class tile_shaper {
   /// Deals the warps out to teams, and grows the tile into the shared memory that is left.
   void fill_multiprocessor() {
     const index_t tiles_each = ceil_div(total_elements_ / elements(), card_.multiprocessors);
-    const auto most = static_cast<int>(smaller<index_t>(smaller(teams_, most_teams()), tiles_each));
-    teams_ = teams_that_use_warps(most);
+    const auto team_limit = static_cast<int>(smaller<index_t>(smaller(teams_, most_teams()), tiles_each));
+    teams_ = teams_that_use_warps(team_limit);
     team_warps_ = warps_each(teams_);
 
     const index_t share = total_elements_ / (index_t{card_.multiprocessors} * teams_);
@@ -81,7 +81,7 @@ class tile_shaper {
         axes_[i].chunk = smallest[i];
       }
     }
-    fill_rounds(share, most);
+    fill_rounds(share, team_limit);
     // A small tile keeps no warps that would only wait.
     const index_t busy = ceil_div(larger<index_t>(elements(), factor_bytes_ / card_.factor_bytes), 4 * warp_size);
     team_warps_ = static_cast<int>(smaller<index_t>(team_warps_, round_up(busy, slices_)));
@@ -144,7 +144,7 @@ class tile_shaper {
   }
 
   /// Changes the chunk of the tile's slowest axis, and the number of teams, so that the rounds come out full.
-  void fill_rounds(index_t most_elements, int most_teams) {
+  void fill_rounds(index_t most_elements, int team_limit) {
     int last = 0;
     for (const int i : by_target_) {
       if (axes_[i].factor == nullptr && axes_[i].chunk < axes_[i].in) {
@@ -171,7 +171,7 @@ class tile_shaper {
     const index_t step = ceil_div(a.chunk, 8);
     const index_t longest = smaller(a.in, 16 * step);
     for (a.chunk = step; a.chunk <= longest && elements() <= most_elements; a.chunk += step) {
-      const int fitting = smaller(teams_that_fit(), most_teams);
+      const int fitting = smaller(teams_that_fit(), team_limit);
       if (fitting < least_teams) {
         break;
       }
@@ -259,8 +259,11 @@ class tile_shaper {
     grow(widest_ * columns);
     const index_t alignment =
         run_alignment(&axis::source_stride, extend_run(by_source_, &axis::source_stride, &axis::in, 0));
-    shared_bytes_ = card_.shared_bytes - (run_bytes > 0 && alignment % packet_bytes != 0 ? l1_room(card_) : 0);
-    shared_bytes_ = may_lose_pass() ? card_.shared_bytes : shared_bytes_;
+    const int room = run_bytes > 0 && alignment % packet_bytes != 0 ? l1_room(card_) : 0;
+    shared_bytes_ = card_.shared_bytes - room;
+    if (room > 0 && may_lose_pass()) {
+      shared_bytes_ = card_.shared_bytes;
+    }
   }
 
   /// The alignment in bytes of a tile's runs in one buffer, relative to the first.
