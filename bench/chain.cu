@@ -1,5 +1,4 @@
 // The suites chain_reduce and chain_scan.
-// Links: chain_f32 chain_f64 chain_c128
 #include <bench/chain/baseline.cuh>
 #include <bench/support/harness.cuh>
 #include <kronkit/chain.cuh>

@@ -1,5 +1,4 @@
 // The suites kron_matmul, operators and sweep.
-// Links: kron_matmul_f32 kron_matmul_f64 kron_matmul_c64 kron_matmul_c128 kron_matmul_bf16
 #include <bench/kron_matmul/baseline.cuh>
 #include <bench/kron_matmul/problem.hpp>
 #include <bench/support/harness.cuh>

@@ -1,9 +1,6 @@
 # Each file is a program that checks its own answer. One whose library is missing is left out.
 set(MPI_CXX_SKIP_MPICXX ON CACHE BOOL "")
 find_package(MPI QUIET COMPONENTS CXX)
-set(distributed_needs MPI::MPI_CXX)
-set(fft_convolution_needs CUDA::cufft)
-set(gaussian_process_needs CUDA::cusolver)
 
 # Open MPI within one machine, also as root and with fewer cores than ranks. It keeps memory that a leak check reports.
 set(mpi_environment
@@ -11,21 +8,18 @@ set(mpi_environment
     PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMPI_MCA_plm=isolated OMPI_MCA_oob_tcp_if_include=lo
     OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_btl_vader_single_copy_mechanism=none ASAN_OPTIONS=detect_leaks=0)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cu)
-foreach(source IN LISTS sources)
-  cmake_path(GET source STEM name)
-  set(library ${${name}_needs})
-  if(library AND (NOT TARGET "${library}" OR (library MATCHES "^CUDA::" AND KRONKIT_BACKEND STREQUAL "emulator")))
-    message(STATUS "The example ${name} is left out: it needs ${library}")
-    continue()
+function(kronkit_add_example name)
+  kronkit_all_exist(can_build ${ARGN})
+  if(NOT can_build)
+    message(STATUS "The example ${name} is left out: it needs ${ARGN}")
+    return()
   endif()
 
-  add_executable(${name} ${source})
+  add_executable(${name} ${name}.cu)
   kronkit_use_backend(${name})
-  kronkit_link_operations(${name} ${source})
-  target_link_libraries(${name} PUBLIC ${library})
+  target_link_libraries(${name} PUBLIC ${ARGN})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-  if(library MATCHES "^MPI::")
+  if(MPI::MPI_CXX IN_LIST ARGN)
     foreach(ranks 2 4)
       add_test(NAME ${name}.${ranks}_ranks COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks}
                                                    $<TARGET_FILE:${name}>)
@@ -34,4 +28,14 @@ foreach(source IN LISTS sources)
   else()
     add_test(NAME ${name} COMMAND ${name})
   endif()
-endforeach()
+endfunction()
+
+kronkit_add_example(quick_start kronkit_kron_matmul_f64)
+kronkit_add_example(activation_jacobians kronkit_kron_matmul_f64 kronkit_streaming_f64)
+kronkit_add_example(spin_chain kronkit_kron_matmul_c128 kronkit_chain_c128)
+kronkit_add_example(transfer_maps kronkit_chain_f64)
+kronkit_add_example(distributed kronkit_kron_matmul_f64 kronkit_chain_f64 MPI::MPI_CXX)
+if(KRONKIT_BACKEND STREQUAL "gpu")
+  kronkit_add_example(fft_convolution kronkit_streaming_c64 CUDA::cufft)
+  kronkit_add_example(gaussian_process kronkit_kron_matmul_f64 kronkit_streaming_f64 CUDA::cusolver)
+endif()

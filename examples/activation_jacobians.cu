@@ -1,6 +1,5 @@
 // The Jacobian of a layer y = tanh(W x) is diag(1 - y^2) W, and differs from sample to sample. diag_embed writes the
 // activation's Jacobians out, for code that wants matrices. multiply gets the same product without storing a zero.
-// Links: kron_matmul_f64 streaming_f64
 #include <kronkit/diag.cuh>
 #include <kronkit/kron_matmul.cuh>
 #include <kronkit/multiply.cuh>

@@ -1,6 +1,5 @@
 // kronkit on several GPUs or machines, with MPI: a chain that is split over the ranks, and a Kronecker product on a
 // vector that is split over them. Messages go through host memory; a CUDA-aware MPI can take the device pointers.
-// Links: kron_matmul_f64 chain_f64
 #include <kronkit/chain.cuh>
 #include <kronkit/kron_matmul.cuh>
 

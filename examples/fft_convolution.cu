@@ -1,6 +1,5 @@
 // Filters a batch of signals through the FFT. Between the two transforms, one call multiplies every spectrum by the
 // filter's and normalises it, in place on cuFFT's buffer.
-// Links: streaming_c64
 #include <kronkit/multiply.cuh>
 
 #include <cufft.h>

@@ -1,7 +1,6 @@
 // Gaussian-process regression on a 3-D grid. The covariance is K = K0 (x) K1 (x) K2, so the eigenvectors Q and the
 // eigenvalues L of K are the Kronecker products of those of its small factors, and (K + noise I)^-1 y is
 // Q (L + noise)^-1 Q' y. The grid is small only so that a dense Cholesky factorisation can check it.
-// Links: kron_matmul_f64 streaming_f64
 #include <kronkit/kron.cuh>
 #include <kronkit/kron_matmul.cuh>
 #include <kronkit/multiply.cuh>

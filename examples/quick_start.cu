@@ -1,6 +1,5 @@
 // Heat spreads through a 3-D block that conducts differently along each axis. One time step is a dense matrix on all
 // grid points, but it is also the Kronecker product of three small 1-D steps, and kronkit applies it as that.
-// Links: kron_matmul_f64
 #include <kronkit/kron_matmul.cuh>
 
 #include <algorithm>

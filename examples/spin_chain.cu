@@ -4,7 +4,6 @@
 //
 // The field commutes with the exchange, which gives the check: the flip hops as a single particle would, while every
 // spin turns as Rabi's formula says.
-// Links: kron_matmul_c128 chain_c128
 #include <kronkit/chain.cuh>
 #include <kronkit/kron_matmul.cuh>
 

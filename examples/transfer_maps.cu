@@ -1,6 +1,5 @@
 // Tracks a beam line of many thin elements. Each thread computes one element's 6x6 transfer map, each block multiplies
 // its own, and chain_reduce multiplies the blocks' products. The maps themselves never reach memory.
-// Links: chain_f64
 #include <kronkit/block/block_chain.cuh>
 #include <kronkit/chain.cuh>
 

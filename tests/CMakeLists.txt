@@ -12,12 +12,9 @@ target_include_directories(kronkit_element_types INTERFACE ${PROJECT_SOURCE_DIR}
 target_compile_definitions(kronkit_element_types INTERFACE
                            KRONKIT_TYPES="$<IF:$<BOOL:${own_types}>,${own_types},:${built_types}>")
 
-# Every folder with a CMakeLists.txt takes part.
-file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
-if(NOT KRONKIT_BACKEND STREQUAL "emulator")
-  list(REMOVE_ITEM lists ${CMAKE_CURRENT_SOURCE_DIR}/emulator/CMakeLists.txt)
+if(KRONKIT_BACKEND STREQUAL "emulator")
+  add_subdirectory(emulator)
 endif()
-foreach(list IN LISTS lists)
-  cmake_path(GET list PARENT_PATH folder)
+foreach(folder support core chain kron_matmul streaming contract docs misuse packaging)
   add_subdirectory(${folder})
 endforeach()

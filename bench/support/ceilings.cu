@@ -9,16 +9,16 @@ namespace kronkit::bench {
 namespace {
 
 constexpr int threads = 256;
-constexpr int packets_per_thread = 4;
+constexpr int vectors_per_thread = 4;
 
 __global__ void empty_kernel() {}
 
 __global__ void read_kernel(const uint4* data, unsigned* sink) {
-  const uint4* mine = data + index_t{blockIdx.x} * threads * packets_per_thread + threadIdx.x;
+  const uint4* mine = data + index_t{blockIdx.x} * threads * vectors_per_thread + threadIdx.x;
   unsigned any = 0;
-  for (index_t i = 0; i < packets_per_thread; ++i) {
-    const uint4 packet = mine[i * threads];
-    any |= packet.x | packet.y | packet.z | packet.w;
+  for (index_t i = 0; i < vectors_per_thread; ++i) {
+    const uint4 vector = mine[i * threads];
+    any |= vector.x | vector.y | vector.z | vector.w;
   }
   if (any == 1) {  // Never true of this data, which the compiler cannot know.
     *sink = any;
@@ -32,15 +32,15 @@ __global__ void write_kernel(uint4* data) {
 
 double measure_bandwidth() {
   constexpr index_t bytes = index_t{1} << 31;
-  constexpr index_t packets = bytes / sizeof(uint4);
+  constexpr index_t vectors = bytes / sizeof(uint4);
   trial bench({}, false);
   auto* data = reinterpret_cast<uint4*>(bench.random<float>(bytes / sizeof(float)));
   auto* sink = bench.allocate<unsigned>(1);
   const double read =
-      bench.median_ms([&] { read_kernel<<<packets / threads / packets_per_thread, threads>>>(data, sink); });
+      bench.median_ms([&] { read_kernel<<<vectors / threads / vectors_per_thread, threads>>>(data, sink); });
   const double copy = bench.median_ms(
-      [&] { check_cuda(cudaMemcpyAsync(data + packets / 2, data, bytes / 2, cudaMemcpyDeviceToDevice), "copying"); });
-  const double write = bench.median_ms([&] { write_kernel<<<packets / threads, threads>>>(data); });
+      [&] { check_cuda(cudaMemcpyAsync(data + vectors / 2, data, bytes / 2, cudaMemcpyDeviceToDevice), "copying"); });
+  const double write = bench.median_ms([&] { write_kernel<<<vectors / threads, threads>>>(data); });
   std::printf("ceiling: read %.0f, copy %.0f, write %.0f GB/s\n", bytes / read / 1e6, bytes / copy / 1e6,
               bytes / write / 1e6);
   return bytes / std::min({read, copy, write});

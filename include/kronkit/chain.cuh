@@ -24,6 +24,7 @@
 #include <cstddef>
 
 namespace kronkit {
+inline namespace KRONKIT_RELEASE {
 namespace detail::chain {
 
 inline std::size_t workspace_bytes(const arguments& given) {
@@ -148,4 +149,5 @@ std::size_t ordered_scan_workspace_bytes(const Items& items, const Outputs& outs
   return detail::chain::workspace_bytes(detail::chain::item_arguments<detail::chain::task::scan>(items, outs));
 }
 
+}  // namespace KRONKIT_RELEASE
 }  // namespace kronkit

@@ -1,9 +1,12 @@
 // What a chain call says besides its matrices: their order, where chains begin, and where exponents go.
 #pragma once
 
+#include <kronkit/detail/core/config.hpp>
+
 #include <cstdint>
 
 namespace kronkit {
+inline namespace KRONKIT_RELEASE {
 
 /// Where a later matrix stands in a product. There is no default, since a wrong guess would be silent.
 enum class chain_order : std::uint8_t { later_on_right, later_on_left };
@@ -36,4 +39,5 @@ scaled_matrices<Matrices, Exponents> with_exponent(const Matrices& matrices, con
   return {matrices, exponents};
 }
 
+}  // namespace KRONKIT_RELEASE
 }  // namespace kronkit

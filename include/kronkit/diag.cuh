@@ -18,14 +18,16 @@
 #include <type_traits>
 
 namespace kronkit {
+inline namespace KRONKIT_RELEASE {
 
 /// Which diagonal: 0 is the main one, positive ones lie above it and negative ones below.
 struct offset {
   index_t value;
 
-  template <class I, class = std::enable_if_t<std::is_integral_v<I>>>
-  constexpr explicit offset(I value)
-      : value(std::is_unsigned_v<I> && static_cast<index_t>(value) < 0 ? INT64_MAX : static_cast<index_t>(value)) {}
+  template <class Integer, class = std::enable_if_t<std::is_integral_v<Integer>>>
+  constexpr explicit offset(Integer value)
+      : value(std::is_unsigned_v<Integer> && static_cast<index_t>(value) < 0 ? INT64_MAX
+                                                                             : static_cast<index_t>(value)) {}
 };
 
 namespace detail::streaming {
@@ -154,4 +156,5 @@ constexpr std::size_t diag_extract_workspace_bytes(const Arguments&... /*argumen
   return 0;
 }
 
+}  // namespace KRONKIT_RELEASE
 }  // namespace kronkit

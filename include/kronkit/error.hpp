@@ -1,11 +1,14 @@
 #pragma once
 
+#include <kronkit/detail/core/config.hpp>
+
 #include <cuda_runtime_api.h>
 
 #include <stdexcept>
 #include <string>
 
 namespace kronkit {
+inline namespace KRONKIT_RELEASE {
 
 /// A CUDA call failed. Bad arguments throw std::invalid_argument instead, before anything is written.
 class cuda_error : public std::runtime_error {
@@ -34,4 +37,5 @@ inline void check_cuda(cudaError_t code, const char* action) {
 }
 
 }  // namespace detail
+}  // namespace KRONKIT_RELEASE
 }  // namespace kronkit

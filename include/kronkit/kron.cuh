@@ -16,6 +16,7 @@
 #include <vector>
 
 namespace kronkit {
+inline namespace KRONKIT_RELEASE {
 inline namespace KRONKIT_TARGET {
 
 /// C = K, for a Kronecker product or sum. C is a matrix, a batch of matrices, or a vector if K has one row or column.
@@ -73,4 +74,5 @@ constexpr std::size_t khatri_rao_workspace_bytes(const Arguments&... /*arguments
   return 0;
 }
 
+}  // namespace KRONKIT_RELEASE
 }  // namespace kronkit

@@ -17,6 +17,7 @@
 #include <cstddef>
 
 namespace kronkit {
+inline namespace KRONKIT_RELEASE {
 inline namespace KRONKIT_TARGET {
 
 /// Y = alpha K X + beta Y, or Y = alpha X K + beta Y: one of `left` and `right` is the operator K.
@@ -95,4 +96,5 @@ std::size_t matmul_workspace_bytes(const A& a, const B& b, const C& c, const opt
 }
 
 }  // namespace KRONKIT_TARGET
+}  // namespace KRONKIT_RELEASE
 }  // namespace kronkit

@@ -17,6 +17,7 @@
 #include <utility>
 
 namespace kronkit {
+inline namespace KRONKIT_RELEASE {
 namespace detail::streaming {
 
 inline void check_broadcast(const operand& input, const operand& output) {
@@ -86,4 +87,5 @@ constexpr std::size_t multiply_workspace_bytes(const Arguments&... /*arguments*/
   return 0;
 }
 
+}  // namespace KRONKIT_RELEASE
 }  // namespace kronkit

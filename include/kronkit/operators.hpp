@@ -12,6 +12,7 @@
 #include <vector>
 
 namespace kronkit {
+inline namespace KRONKIT_RELEASE {
 namespace detail {
 
 template <class View>
@@ -247,4 +248,5 @@ Operator adjoint(Operator K) {
   return kronkit::conjugated(kronkit::transposed(std::move(K)));
 }
 
+}  // namespace KRONKIT_RELEASE
 }  // namespace kronkit

@@ -1,12 +1,16 @@
 #pragma once
 
+#include <kronkit/detail/core/config.hpp>
+
 #include <cuda_runtime_api.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <type_traits>
 #include <utility>
 
 namespace kronkit {
+inline namespace KRONKIT_RELEASE {
 
 /// Device memory that a call may use as scratch: a pointer and a size in bytes, or any span.
 struct device_bytes {
@@ -19,10 +23,17 @@ struct device_bytes {
   device_bytes(const Span& span) : data(span.data()), size(span.size_bytes()) {}
 };
 
+/// Which units may multiply floats and complex floats. Other element types ignore it.
+enum class math_mode : std::uint8_t {
+  ieee,  ///< FP32 multiply-adds, or the FP64 tensor cores on cards where those are known to be faster.
+  ffma   ///< Never an FP64 unit.
+};
+
 /// The optional last argument of every operation. A cudaStream_t or a cuda::stream_ref converts to it.
 struct options {
   cudaStream_t stream = nullptr;
   device_bytes workspace;  ///< When null, scratch comes from kronkit's own pool.
+  math_mode math = math_mode::ieee;
 
   options() = default;
   options(cudaStream_t stream, device_bytes workspace = {}) : stream(stream), workspace(workspace) {}
@@ -31,4 +42,5 @@ struct options {
   options(const StreamRef& stream, device_bytes workspace = {}) : stream(stream.get()), workspace(workspace) {}
 };
 
+}  // namespace KRONKIT_RELEASE
 }  // namespace kronkit

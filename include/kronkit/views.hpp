@@ -15,13 +15,14 @@
 #include <utility>
 
 namespace kronkit {
+inline namespace KRONKIT_RELEASE {
 
 /// A leading dimension: the distance between the rows of a row-major matrix, or the columns of a column-major one.
 struct ld {
   index_t value;
 
-  template <class I, class = std::enable_if_t<std::is_integral_v<I>>>
-  constexpr explicit ld(I value) : value(static_cast<index_t>(value)) {}
+  template <class Integer, class = std::enable_if_t<std::is_integral_v<Integer>>>
+  constexpr explicit ld(Integer value) : value(static_cast<index_t>(value)) {}
 };
 
 /// Reads the complex conjugate of what is stored, in any spelling of a complex number.
@@ -90,8 +91,8 @@ using dynamic_extents = cuda::std::dextents<index_t, Rank>;
 struct any_integer {
   index_t value;
 
-  template <class I, class = std::enable_if_t<std::is_integral_v<I>>>
-  constexpr any_integer(I value) : value(static_cast<index_t>(value)) {}
+  template <class Integer, class = std::enable_if_t<std::is_integral_v<Integer>>>
+  constexpr any_integer(Integer value) : value(static_cast<index_t>(value)) {}
 };
 
 template <std::size_t Rank>
@@ -150,9 +151,9 @@ auto pitched_view(const char* helper, Pointer pointer, const sizes<Rank>& extent
   return strided_view<dynamic_extents<Rank>>(pointer, extents, strides);
 }
 
-template <class I>
-constexpr index_t size_argument(I size) {
-  static_assert(std::is_integral_v<I>, "kronkit: sizes must be integers.");
+template <class Integer>
+constexpr index_t size_argument(Integer size) {
+  static_assert(std::is_integral_v<Integer>, "kronkit: sizes must be integers.");
   return static_cast<index_t>(size);
 }
 constexpr index_t size_argument(ld pitch) { return pitch.value; }
@@ -299,4 +300,5 @@ KRONKIT_HOST_DEVICE auto adjoint(const cuda::std::mdspan<U, Extents, Layout, Acc
   return kronkit::conjugated(kronkit::transposed(view));
 }
 
+}  // namespace KRONKIT_RELEASE
 }  // namespace kronkit

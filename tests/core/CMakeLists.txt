@@ -1,2 +1,1 @@
-file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
-kronkit_add_test(core_test HOST SOURCES ${sources})
+kronkit_add_test(core_test HOST SOURCES checks_test.cpp exponent_test.cpp integer_test.cpp support_test.cpp views_test.cpp)

@@ -68,8 +68,8 @@ TEST_F(Emulator, CatchesAMissingBarrierWithEverySeed) {
 }
 
 void sync_cluster() {
-  arch::arrive_in_cluster<arch::shows::everything>();
-  arch::wait_for_cluster();
+  arch::cluster_arrive<arch::release::everything>();
+  arch::cluster_wait();
 }
 
 /// Each block of a cluster of four reads the number of the next.
@@ -78,7 +78,8 @@ __global__ void pass_around(int* out, bool waits_to_read, bool waits_to_exit) {
   if (waits_to_read) {
     sync_cluster();
   }
-  out[blockIdx.x] = *reinterpret_cast<int*>(arch::in_block(arch::dynamic_shared(), (arch::cluster_rank() + 1) % 4));
+  out[blockIdx.x] =
+      *reinterpret_cast<int*>(arch::map_shared_rank(arch::dynamic_shared(), (arch::cluster_rank() + 1) % 4));
   if (waits_to_exit) {
     sync_cluster();
   }
@@ -110,7 +111,7 @@ TEST_F(EmulatorDeathTest, CatchesAnAccessOutOfBounds) {
 }
 
 TEST_F(EmulatorDeathTest, CatchesAMisalignedWideAccess) {
-  const auto kernel = +[](int* at) { kronkit::detail::packet<int>{}.store(at); };
+  const auto kernel = +[](int* at) { kronkit::detail::aligned_vector<int>{}.store(at); };
   EXPECT_DEATH(arch::launch(kernel, {}, nullptr, data + 1), "misaligned");
 }
 
@@ -169,15 +170,15 @@ TEST_F(Emulator, CompletesACopyOnlyAtItsWait) {
   const auto kernel = +[](int* io) {
     int* shared = shared_words();
     shared[0] = shared[1] = 5;
-    arch::copy_async<4>(shared, io + 7);
-    arch::commit_copies();
-    arch::copy_async<4>(shared + 1, nullptr, false);
-    arch::commit_copies();
+    arch::cp_async<4>(shared, io + 7);
+    arch::cp_async_commit();
+    arch::cp_async<4>(shared + 1, nullptr, false);
+    arch::cp_async_commit();
     io[0] = shared[0];
-    arch::wait_for_copies<1>();
+    arch::cp_async_wait<1>();
     io[1] = shared[0];
     io[2] = shared[1];
-    arch::wait_for_copies<0>();
+    arch::cp_async_wait<0>();
     io[3] = shared[1];
   };
   arch::launch(kernel, {1, 1, 8}, nullptr, data);
@@ -237,8 +238,8 @@ template <class Half>
 void add_half_product(float (&c)[4], int g, int t) {
   const auto a = [](int i, int k) { return pack<Half>(a_at(i, k), a_at(i, k + 1)); };
   const auto b = [](int k, int j) { return pack<Half>(b_at(k, j), b_at(k + 1, j)); };
-  arch::mma_16x8x16<Half>(c, {a(g, 2 * t), a(g + 8, 2 * t), a(g, 2 * t + 8), a(g + 8, 2 * t + 8)},
-                          {b(2 * t, g), b(2 * t + 8, g)});
+  arch::mma_m16n8k16<Half>(c, {a(g, 2 * t), a(g + 8, 2 * t), a(g, 2 * t + 8), a(g + 8, 2 * t + 8)},
+                           {b(2 * t, g), b(2 * t + 8, g)});
 }
 
 /// The 16 x 8 matrix A B, once from each of three kinds of instruction.
@@ -248,9 +249,9 @@ __global__ void three_products(int* out) {
   const auto a = [&](int i, int k) { return static_cast<double>(a_at(g + i, t + k)); };
   const auto b = [&](int k) { return static_cast<double>(b_at(t + k, g)); };
   double wide[4] = {};
-  arch::mma_16x8x8(wide, {a(0, 0), a(8, 0), a(0, 4), a(8, 4)}, {b(0), b(4)});
-  arch::mma_16x8x4(wide, a(0, 8), a(8, 8), b(8));
-  arch::mma_16x8x4(wide, a(0, 12), a(8, 12), b(12));
+  arch::mma_m16n8k8(wide, {a(0, 0), a(8, 0), a(0, 4), a(8, 4)}, {b(0), b(4)});
+  arch::mma_m16n8k4(wide, a(0, 8), a(8, 8), b(8));
+  arch::mma_m16n8k4(wide, a(0, 12), a(8, 12), b(12));
   float narrow[4] = {};
   add_half_product<__half>(narrow, g, t);
   add_half_product<__nv_bfloat16>(narrow, g, t);

@@ -3,10 +3,7 @@ kronkit_instantiate(kron_matmul)
 set(products product_case.cu products_test.cpp)
 kronkit_add_test(kron_matmul_test SOURCES ${products} interface_test.cu errors_test.cu LINK kronkit_kron_matmul)
 
-file(GLOB host_tests CONFIGURE_DEPENDS plan_test.cpp)
-if(host_tests)
-  kronkit_add_test(kron_matmul_plan_test HOST SOURCES ${host_tests})
-endif()
+kronkit_add_test(kron_matmul_plan_test HOST SOURCES plan_test.cpp)
 
 if(KRONKIT_BACKEND STREQUAL "gpu")
   kronkit_add_test(kron_matmul_hardware_test SOURCES hardware_test.cu LINK kronkit_kron_matmul_f32)

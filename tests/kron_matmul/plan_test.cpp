@@ -172,10 +172,10 @@ TEST(plan, the_odd_kernel_leaves_all_else_to_the_fused_kernel) {
   EXPECT_EQ(odd_passes(job), "-");
 }
 
-TEST(plan, a_tile_that_is_one_run_goes_in_packets_at_any_alignment) {
+TEST(plan, a_tile_that_is_one_run_goes_in_vectors_at_any_alignment) {
   const vectors_problem job(squares(2, 33), 4097);
   const plan made(job, hopper_float);
-  alignas(packet_bytes) const float words[4] = {};
+  alignas(vector_bytes) const float words[4] = {};
   for (const int target_offset : {1, 2}) {
     fused_pass kernel;
     describe_fused(job, hopper_float, made.modes, made.passes[0], words + 1, words + target_offset, kernel);

@@ -470,7 +470,7 @@ TEST_P(Products, OfSmallOddSizes) {
   check_odd(squares(7, 4), scaled(385, 17001), storage::contiguous_vectors);  // Two rows for all blocks but one.
 }
 
-// The last output is then worked out on its own, and a tile of whole vectors starts anywhere in a packet.
+// The last output is then worked out on its own, and a tile of whole vectors starts anywhere in a vector.
 TEST_P(Products, OfSizesOnePastAFragment) {
   check_drawn(GetParam() == "f32" ? 2 * cases : 3, [&] {
     const index_t out = 8 * random.between(2, 9) + 1;

@@ -1,10 +1,5 @@
 kronkit_instantiate(streaming)
 
-# The three public headers share one instantiation.
-foreach(header kron multiply diag)
-  add_library(kronkit_${header} ALIAS kronkit_streaming)
-endforeach()
-
 if(f32 IN_LIST KRONKIT_TYPES AND c64 IN_LIST KRONKIT_TYPES AND i32 IN_LIST KRONKIT_TYPES)
   kronkit_add_test(streaming_test SOURCES plan_test.cpp diag_test.cu kron_test.cu multiply_test.cu
                    LINK kronkit_streaming)

@@ -103,8 +103,8 @@ TEST(StreamingPlan, ReadsAHugeFactorOnceBesideATinyOne) {
   ASSERT_EQ(plan.ahead.count, 1);
   const read_ahead::stream& stream = plan.ahead.streams[0];
   const index_t fetched = plan.blocks() * fetching_blocks / plan.ahead.round_blocks.divisor * stream.piece_256ths / 256;
-  EXPECT_EQ(stream.packets, 5000 * 5000 / 4);
-  EXPECT_LT(std::abs(fetched - stream.packets), stream.packets / 100) << "fetching keeps pace with reading";
+  EXPECT_EQ(stream.vectors, 5000 * 5000 / 4);
+  EXPECT_LT(std::abs(fetched - stream.vectors), stream.vectors / 100) << "fetching keeps pace with reading";
 }
 
 TEST(StreamingPlan, ThreadNumbersStayBelowTwoToThe31) {
@@ -120,7 +120,7 @@ TEST(StreamingPlan, ThreadNumbersStayBelowTwoToThe31) {
     job.element_bytes = job.real_bytes = random.pick({2, 4, 8, 16});
     const full_plan plan = plan_of(job);
     EXPECT_LT(plan.blocks() * block_threads, index_t{1} << 31);
-    EXPECT_GE(index_t{plan.line_threads} * plan.steps * (packet_bytes / job.element_bytes), plan.line_length);
+    EXPECT_GE(index_t{plan.line_threads} * plan.steps * (vector_bytes / job.element_bytes), plan.line_length);
   }
 }
 

@@ -8,6 +8,7 @@
 #include <cuda_runtime.h>
 
 namespace kronkit {
+inline namespace KRONKIT_RELEASE {
 
 /// Products of one matrix from each thread of a block of exactly `Threads` threads, in thread order. All threads make
 /// each call together, with the same order and count. Each warp multiplies its own matrices. The first warp then
@@ -130,4 +131,5 @@ class block_chain {
   temp_storage& scratch_;
 };
 
+}  // namespace KRONKIT_RELEASE
 }  // namespace kronkit

@@ -7,6 +7,7 @@
 #include <type_traits>
 
 namespace kronkit {
+inline namespace KRONKIT_RELEASE {
 
 /// An N x N matrix that one thread holds, in registers as long as its indices are known when compiling.
 /// It is an aggregate of rows, laid out like one matrix of `matrices<N>`.
@@ -77,4 +78,5 @@ struct small_matrix {
   }
 };
 
+}  // namespace KRONKIT_RELEASE
 }  // namespace kronkit

@@ -7,6 +7,7 @@
 #include <cuda_runtime.h>
 
 namespace kronkit {
+inline namespace KRONKIT_RELEASE {
 namespace detail::chain {
 
 /// Counts along x, then y, then z, as warps are formed.
@@ -59,4 +60,5 @@ class warp_chain {
   }
 };
 
+}  // namespace KRONKIT_RELEASE
 }  // namespace kronkit

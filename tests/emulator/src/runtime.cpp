@@ -36,9 +36,13 @@ struct card {
   int shared_kb_per_multiprocessor;
   int threads_per_multiprocessor;
   int fp32_per_fp64;
+  const char* model;
 };
 
-constexpr card cards[] = {{64, 64, 1024, 32}, {163, 164, 2048, 2}, {227, 228, 2048, 2}, {99, 100, 1536, 64}};
+constexpr card cards[] = {{64, 64, 1024, 32, "T4"},
+                          {163, 164, 2048, 2, "A100"},
+                          {227, 228, 2048, 2, "H200"},
+                          {99, 100, 1536, 64, "RTX 5090"}};
 constexpr int card_count = std::size(cards);
 static_assert(card_count == std::size(architectures));
 
@@ -184,6 +188,11 @@ const char* cudaGetErrorString(cudaError_t code) {
   }
 }
 
+cudaError_t cudaDriverGetVersion(int* version) {
+  *version = CUDART_VERSION;
+  return cudaSuccess;
+}
+
 cudaError_t cudaGetDeviceCount(int* count) {
   *count = card_count;
   return cudaSuccess;
@@ -207,7 +216,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int ordinal) {
     return fail(cudaErrorInvalidDevice);
   }
   *properties = {};
-  ("CPU emulator of sm_" + std::to_string(architectures[ordinal])).copy(properties->name, sizeof(properties->name) - 1);
+  (std::string("Emulated ") + cards[ordinal].model).copy(properties->name, sizeof(properties->name) - 1);
   properties->major = architectures[ordinal] / 10;
   properties->minor = architectures[ordinal] % 10;
   properties->warpSize = warpSize;
@@ -219,6 +228,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int ordinal) {
   properties->sharedMemPerMultiprocessor = std::size_t{1024} * cards[ordinal].shared_kb_per_multiprocessor;
   properties->l2CacheSize = l2_bytes;
   properties->totalGlobalMem = memory_bytes;
+  properties->memoryPoolsSupported = 1;
   return cudaSuccess;
 }
 

@@ -331,7 +331,7 @@ void pause() {
 
 int cluster_rank() { return static_cast<int>(block - cluster); }
 
-void arrive_in_cluster() {
+void cluster_arrive() {
   if (std::exchange(block->threads[running].cluster_phase, cluster_phase) >= 0) {
     fault("a thread arrives in its cluster again before it has waited");
   }
@@ -344,7 +344,7 @@ void arrive_in_cluster() {
   }
 }
 
-void wait_for_cluster() {
+void cluster_wait() {
   const int phase = std::exchange(block->threads[running].cluster_phase, -1);
   if (phase < 0) {
     fault("a thread waits for its cluster without having arrived");
@@ -356,7 +356,7 @@ void wait_for_cluster() {
   }
 }
 
-std::byte* in_block(std::byte* shared, int rank) {
+std::byte* map_shared_rank(std::byte* shared, int rank) {
   if (static_cast<unsigned>(rank) >= cluster_blocks) {
     fault("the cluster has no block of that rank");
   }
@@ -405,9 +405,9 @@ void start_copy(void* shared, const void* global, std::size_t bytes, bool valid)
   }
 }
 
-void commit_copies() { ++block->threads[running].committed_groups; }
+void cp_async_commit() { ++block->threads[running].committed_groups; }
 
-void wait_for_copies(std::size_t pending_groups) {
+void cp_async_wait(std::size_t pending_groups) {
   thread_state& self = block->threads[running];
   auto copy = self.copies.begin();
   for (; copy != self.copies.end() && copy->group + pending_groups < self.committed_groups; ++copy) {

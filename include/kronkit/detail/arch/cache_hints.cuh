@@ -38,7 +38,7 @@ KRONKIT_DEVICE T load_with_line(const T* global, bool valid) {
 
 /// A store whose cache line is among the first to be evicted.
 template <class T>
-KRONKIT_DEVICE void store_evicted(T* global, const packet<T>& values) {
+KRONKIT_DEVICE void store_evicted(T* global, const aligned_vector<T>& values) {
   std::uint32_t words[4];
   std::memcpy(words, &values, sizeof words);
   asm volatile("st.global.cs.v4.b32 [%0], {%1,%2,%3,%4};" ::"l"(global), "r"(words[0]), "r"(words[1]), "r"(words[2]),

@@ -4,6 +4,8 @@
 
 #include <kronkit/detail/core/config.hpp>
 
+#include <cuda/ptx>
+
 #include <cstddef>
 #include <cstdint>
 
@@ -18,36 +20,38 @@ KRONKIT_DEVICE int cluster_rank() {
   return rank;
 }
 
-/// The same place in the shared memory of block `rank`, which must not exit while others use it.
-KRONKIT_DEVICE std::byte* in_block(std::byte* shared, [[maybe_unused]] int rank) {
+/// Distributed shared memory: the same place in block `rank`, which must not exit while others use it.
+KRONKIT_DEVICE std::byte* map_shared_rank(std::byte* shared, [[maybe_unused]] int rank) {
 #if __CUDA_ARCH__ >= 900
-  asm("mapa.u64 %0, %0, %1;" : "+l"(shared) : "r"(rank));
-#endif
+  return static_cast<std::byte*>(__cluster_map_shared_rank(shared, rank));
+#else
   return shared;
+#endif
 }
 
-/// Which of its writes a thread shows to those that wait for it. The more, the longer it takes to arrive.
-enum class shows : std::uint8_t { nothing, own_shared_memory, everything };
+/// Which of its writes a thread releases to those that wait for it. The more, the longer it takes to arrive.
+enum class release : std::uint8_t { nothing, own_shared_memory, everything };
 
 /// Half of the cluster's barrier. Whole warps arrive, and each waits before it arrives again.
-template <shows Writes>
-KRONKIT_DEVICE void arrive_in_cluster() {
+template <release Writes>
+KRONKIT_DEVICE void cluster_arrive() {
 #if __CUDA_ARCH__ >= 900
   constexpr bool has_narrow_fence = __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208;
-  if constexpr (Writes == shows::nothing) {
-    asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
-  } else if constexpr (Writes == shows::own_shared_memory && has_narrow_fence) {
-    asm volatile("fence.release.sync_restrict::shared::cta.cluster; barrier.cluster.arrive.relaxed.aligned;" ::
-                     : "memory");
+  if constexpr (Writes == release::own_shared_memory && has_narrow_fence) {
+    asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
+    cuda::ptx::barrier_cluster_arrive(cuda::ptx::sem_relaxed);
+  } else if constexpr (Writes == release::nothing) {
+    asm volatile("" ::: "memory");  // The relaxed form lets the compiler move accesses across it.
+    cuda::ptx::barrier_cluster_arrive(cuda::ptx::sem_relaxed);
   } else {
-    asm volatile("barrier.cluster.arrive.release.aligned;" ::: "memory");
+    cuda::ptx::barrier_cluster_arrive(cuda::ptx::sem_release);
   }
 #endif
 }
 
-KRONKIT_DEVICE void wait_for_cluster() {
+KRONKIT_DEVICE void cluster_wait() {
 #if __CUDA_ARCH__ >= 900
-  asm volatile("barrier.cluster.wait.acquire.aligned;" ::: "memory");
+  cuda::ptx::barrier_cluster_wait(cuda::ptx::sem_acquire);
 #endif
 }
 

@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <mutex>
 #include <string>
+#include <string_view>
 
 namespace kronkit::detail::arch {
 
@@ -32,10 +33,26 @@ struct device_info {
   int shared_bytes_per_multiprocessor = 0;
   int threads_per_multiprocessor = 0;
   int l2_bytes = 0;
-  bool has_fast_fp64 = false;
+  int architecture = 0;        ///< 90 for sm_90.
+  int driver_version = 0;      ///< 12050 for a driver that came with CUDA 12.5.
+  bool has_fast_fp64 = false;  ///< By the card's own account, at least half as fast as FP32.
+  bool fp64_outruns_fp32 = false;
+  bool has_memory_pools = false;
   bool reads_pageable_memory = false;
   std::size_t memory_bytes = 0;
 };
+
+/// Whether a card's FP64 tensor cores are known to keep up with its FP32 multiply-adds. No attribute tells: an H20 or
+/// H800 has the architecture of an H100 and a sixtieth of its rate, and a B200 has half the rate of its FP32 units.
+inline bool fp64_outruns_fp32(std::string_view name) {
+  for (const std::string_view model : {"A30", "A100", "A800", "H100", "H200"}) {
+    if (const std::size_t at = name.find(model); at != std::string_view::npos) {
+      const std::string_view next = name.substr(at + model.size(), 1);
+      return next.empty() || next[0] < '0' || next[0] > '9';  // An RTX A1000 is no A100.
+    }
+  }
+  return false;
+}
 
 /// The result of `query(ordinal)` for the current device. Each query type runs once per device.
 template <class Query>
@@ -58,15 +75,21 @@ inline const device_info& current_device() {
     int fp32_per_fp64 = 0;
     check_cuda(cudaDeviceGetAttribute(&fp32_per_fp64, cudaDevAttrSingleToDoublePrecisionPerfRatio, ordinal),
                "querying the device");
-    return device_info{ordinal,
-                       card.multiProcessorCount,
-                       static_cast<int>(card.sharedMemPerBlockOptin),
-                       static_cast<int>(card.sharedMemPerMultiprocessor),
-                       card.maxThreadsPerMultiProcessor,
-                       card.l2CacheSize,
-                       fp32_per_fp64 <= 2,
-                       card.pageableMemoryAccess != 0,
-                       card.totalGlobalMem};
+    device_info device;
+    check_cuda(cudaDriverGetVersion(&device.driver_version), "querying the driver");
+    device.ordinal = ordinal;
+    device.multiprocessors = card.multiProcessorCount;
+    device.shared_bytes_per_block = static_cast<int>(card.sharedMemPerBlockOptin);
+    device.shared_bytes_per_multiprocessor = static_cast<int>(card.sharedMemPerMultiprocessor);
+    device.threads_per_multiprocessor = card.maxThreadsPerMultiProcessor;
+    device.l2_bytes = card.l2CacheSize;
+    device.architecture = 10 * card.major + card.minor;
+    device.has_fast_fp64 = fp32_per_fp64 <= 2;
+    device.fp64_outruns_fp32 = device.has_fast_fp64 && fp64_outruns_fp32(card.name);
+    device.has_memory_pools = card.memoryPoolsSupported != 0;
+    device.reads_pageable_memory = card.pageableMemoryAccess != 0;
+    device.memory_bytes = card.totalGlobalMem;
+    return device;
   });
 }
 

@@ -17,7 +17,7 @@ KRONKIT_DEVICE T* as_global(T* pointer) {
 /// One store of 8 or 16 bytes, if `valid`. In an unrolled loop with a run-time stride, nvcc splits a plain one into
 /// words, and an `if` would put a branch around this one.
 template <class T, int Size>
-KRONKIT_DEVICE void store_packet(T* global, const packet<T, Size>& values, bool valid = true) {
+KRONKIT_DEVICE void store_vector(T* global, const aligned_vector<T, Size>& values, bool valid = true) {
   std::uint32_t words[sizeof values / 4];
   std::memcpy(words, &values, sizeof words);
   const auto address = __cvta_generic_to_global(global);

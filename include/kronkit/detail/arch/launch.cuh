@@ -18,7 +18,7 @@ struct launch_shape {
   index_t blocks = 1;
   int threads = warp_size;
   int shared_bytes = 0;
-  bool starts_early = false;  ///< See early_start.cuh.
+  bool is_dependent = false;  ///< See dependent_launch.cuh.
   int cluster_blocks = 0;     ///< For a kernel that uses cluster.cuh.
   bool is_alone = false;      ///< One block fills a multiprocessor, so what shared memory it leaves should be L1.
 };
@@ -56,12 +56,12 @@ void with_config(Kernel kernel, const launch_shape& shape, cudaStream_t stream, 
   config.stream = stream;
   cudaLaunchAttribute attributes[3] = {};
   config.attrs = attributes;
-  if (shape.starts_early && built_architecture() >= 90) {
+  if (shape.is_dependent && built_architecture() >= 90) {
     cudaLaunchAttribute& early_start = attributes[config.numAttrs++];
     early_start.id = cudaLaunchAttributeProgrammaticStreamSerialization;
     early_start.val.programmaticStreamSerializationAllowed = 1;
   }
-  if (shape.starts_early && shape.is_alone && built_architecture() >= 90) {
+  if (shape.is_dependent && shape.is_alone && built_architecture() >= 90) {
     // Otherwise it would keep the split of the kernel before it.
     cudaLaunchAttribute& split = attributes[config.numAttrs++];
     split.id = cudaLaunchAttributePreferredSharedMemoryCarveout;

@@ -18,7 +18,7 @@ KRONKIT_DEVICE std::byte* dynamic_shared() {
 /// Starts a copy of 4, 8 or 16 bytes, aligned to their size at both ends. If not `valid`, it writes zeros and does not
 /// read `global`. With an `Around` of 128 or 256, L2 fetches that much in one trip, for whoever reads the neighbours.
 template <int Bytes, int Around = 0>
-KRONKIT_DEVICE void copy_async(void* shared, const void* global, bool valid = true) {
+KRONKIT_DEVICE void cp_async(void* shared, const void* global, bool valid = true) {
 #if __CUDA_ARCH__ >= 800
   const auto address = static_cast<std::uint32_t>(__cvta_generic_to_shared(shared));
   const int read = valid ? Bytes : 0;
@@ -37,13 +37,13 @@ KRONKIT_DEVICE void copy_async(void* shared, const void* global, bool valid = tr
                  : "memory");
   }
 #else
-  using words = packet<std::uint32_t, Bytes / 4>;
+  using words = aligned_vector<std::uint32_t, Bytes / 4>;
   *static_cast<words*>(shared) = valid ? *static_cast<const words*>(global) : words{};
 #endif
 }
 
 /// Closes a group of this thread's copies. A group may be empty.
-KRONKIT_DEVICE void commit_copies() {
+KRONKIT_DEVICE void cp_async_commit() {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.commit_group;" ::: "memory");
 #endif
@@ -51,7 +51,7 @@ KRONKIT_DEVICE void commit_copies() {
 
 /// Waits until at most `Pending` of this thread's groups are unfinished. Other threads need a barrier after it.
 template <int Pending>
-KRONKIT_DEVICE void wait_for_copies() {
+KRONKIT_DEVICE void cp_async_wait() {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
 #endif

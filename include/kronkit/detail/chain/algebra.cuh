@@ -18,7 +18,7 @@ namespace kronkit::detail::chain {
 /// Bytes of a tile, in the widest pieces that divide them.
 template <int Bytes>
 struct item_image {
-  static constexpr int piece_bytes = std::gcd(Bytes, packet_bytes);
+  static constexpr int piece_bytes = std::gcd(Bytes, vector_bytes);
   static constexpr int swizzle = swizzle_for(Bytes);
   piece<piece_bytes> pieces[Bytes / piece_bytes];
 
@@ -101,12 +101,12 @@ struct matrix_algebra {
   [[nodiscard]] KRONKIT_DEVICE static std::int64_t exponent(const value& x) { return x.exponent; }
 
  private:
-  static constexpr int slots = warp_size * items_per_lane(sizeof(matrix));
+  static constexpr int slot_count = warp_size * items_per_lane(sizeof(matrix));
 
   KRONKIT_DEVICE static bool is_interleaved(const pass& job) { return N > 1 && job.tile.item_pitch == sizeof(T); }
 
   /// Of an interleaved item.
-  KRONKIT_DEVICE static T& element(std::byte* slot, int i) { return reinterpret_cast<T*>(slot)[i * slots]; }
+  KRONKIT_DEVICE static T& element(std::byte* slot, int i) { return reinterpret_cast<T*>(slot)[i * slot_count]; }
 
   template <class Visit>
   KRONKIT_DEVICE static void for_each_entry(matrix& m, Visit visit) {
@@ -139,7 +139,7 @@ struct matrix_algebra {
 template <class Item, class Operator>
 struct user_algebra {
   using image = item_image<sizeof(Item)>;
-  using items = mover<sizeof(Item), smaller<int>(alignof(Item), packet_bytes), image::swizzle != 0>;
+  using items = mover<sizeof(Item), smaller<int>(alignof(Item), vector_bytes), image::swizzle != 0>;
   using value = image;
 
   Operator op;

@@ -9,6 +9,7 @@
 #include <kronkit/detail/chain/tuning.hpp>
 #include <kronkit/detail/chain/warp_fold.cuh>
 #include <kronkit/detail/core/scalar.hpp>
+#include <kronkit/detail/tile/atoms/kind.hpp>
 
 #include <type_traits>
 
@@ -27,7 +28,8 @@ template <class T, int Size>
 void multiply_with_kernel(const call& request, const options& settings) {
   if constexpr (fits_a_lane(matrix_shape<T, Size>)) {
     run_passes<lane_fold<matrix_algebra<T, Size>>>(request, {}, settings);
-  } else if (arch::built_architecture() >= 80 && arch::current_device().has_fast_fp64) {
+  } else if (tile::choose_atom<T>(arch::current_device(), arch::built_architecture(), settings.math) ==
+             tile::atom_kind::dmma) {
     run_passes<warp_fold<T, Size, !std::is_integral_v<T>>>(request, {}, settings);
   } else {
     run_passes<warp_fold<T, Size, false>>(request, {}, settings);

@@ -96,7 +96,7 @@ class fragment {
         for (int band = 0; band < bands; ++band) {
           const int i = top + 2 * band;
           const double a[4] = {value(i, k, 0), value(i + 1, k, 0), value(i, k, 1), value(i + 1, k, 1)};
-          arch::mma_16x8x8(sums[band][j], a, b);
+          arch::mma_m16n8k8(sums[band][j], a, b);
         }
       }
       KRONKIT_UNROLL

@@ -33,8 +33,8 @@ class lane_fold {
   KRONKIT_DEVICE void absorb(const sequence& from, int count, bool replace, Record record) {
     const int first = crew_.lane * share;
     const int owned = smaller(count - first, int{share});
-    const slot_walk slots(job_, crew_, from, count);
-    const auto slot = [&](int k) { return slots.first + (first + k) * slots.step; };
+    const slot_walk walk(job_, crew_, from, count);
+    const auto slot = [&](int k) { return walk.first + (first + k) * walk.step; };
     const auto item = [&](int k) { return algebra_.read(job_, crew_.tile, slot(k), from.transposed); };
     const auto times = [&](const value& a, const value& b) { return algebra_.combine(job_, a, b); };
     const lane_group lanes{crew_.lane, ceil_div(count, share), crew_.size(), crew_.size()};

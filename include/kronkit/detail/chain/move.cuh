@@ -13,8 +13,8 @@ namespace kronkit::detail::chain {
 
 /// Bytes that move in one instruction.
 template <int Bytes>
-using piece =
-    std::conditional_t<Bytes % 4 == 0, packet<std::uint32_t, ceil_div(Bytes, 4)>, packet<std::uint8_t, Bytes>>;
+using piece = std::conditional_t<Bytes % 4 == 0, aligned_vector<std::uint32_t, ceil_div(Bytes, 4)>,
+                                 aligned_vector<std::uint8_t, Bytes>>;
 
 /// 2^shift neighbouring lanes that fold one run, and their share of the warp's tile.
 struct team {
@@ -46,13 +46,13 @@ class mover {
     __syncwarp();
     move_items(job, crew, from, chain, first, count, [](auto* shared, const auto* global) {
       if constexpr (sizeof(*shared) >= 4) {
-        arch::copy_async<sizeof(*shared)>(shared, global);
+        arch::cp_async<sizeof(*shared)>(shared, global);
       } else {
         *shared = *global;
       }
     });
-    arch::commit_copies();
-    arch::wait_for_copies<0>();
+    arch::cp_async_commit();
+    arch::cp_async_wait<0>();
     __syncwarp();
   }
 
@@ -83,9 +83,9 @@ class mover {
     const int row_elements = items.contiguous ? count * elements : items.interleaved ? count : elements;
     const rectangle area{items.items.at(chain, items.backward ? first + count - 1 : first), rows,
                          row_elements * ElementBytes};
-    if (WordBytes == packet_bytes || (items.in_packets && area.row_bytes % packet_bytes == 0 &&
-                                      is_aligned(area.global, packet_bytes) && crew.start % packet_bytes == 0)) {
-      move_rows<packet_bytes>(crew, items, area, move_piece);
+    if (WordBytes == vector_bytes || (items.vectorized && area.row_bytes % vector_bytes == 0 &&
+                                      is_aligned(area.global, vector_bytes) && crew.start % vector_bytes == 0)) {
+      move_rows<vector_bytes>(crew, items, area, move_piece);
     } else {
       move_rows<WordBytes>(crew, items, area, move_piece);
     }

@@ -38,11 +38,11 @@ struct plan {
 
 /// How many items of the input one team folds.
 inline index_t first_run(const call& request, const tile_layout& tile, int multiprocessors) {
-  if (request.length <= index_t{tiles_in_one_launch} * tile.slots) {
+  if (request.length <= index_t{tiles_in_one_launch} * tile.slot_count) {
     return request.length;
   }
   const index_t warps = index_t{multiprocessors} * tile.resident_warps;
-  const int shortest = larger(tile.slots, least_fan_in);
+  const int shortest = larger(tile.slot_count, least_fan_in);
   if (request.kind == task::reduce_segments) {
     const index_t wanted = smaller(request.length / request.chains / runs_per_segment, request.length / warps);
     return index_t{1} << floor_log2(larger<index_t>(wanted, 2 * shortest));
@@ -53,7 +53,7 @@ inline index_t first_run(const call& request, const tile_layout& tile, int multi
   }
   const index_t waves = 8 * request.chains <= warps ? 1 : uneven_waves;
   const auto runs = larger<index_t>(waves * warps / request.chains, 1);
-  return round_up(larger<index_t>(ceil_div(request.length, runs), shortest), tile.slots);
+  return round_up(larger<index_t>(ceil_div(request.length, runs), shortest), tile.slot_count);
 }
 
 inline plan make_plan(const call& request, const tile_layout& tile, int multiprocessors) {
@@ -66,7 +66,7 @@ inline plan make_plan(const call& request, const tile_layout& tile, int multipro
     return at;
   };
 
-  const index_t fan_in = index_t{1} << floor_log2(larger(tile.slots, least_fan_in));
+  const index_t fan_in = index_t{1} << floor_log2(larger(tile.slot_count, least_fan_in));
   index_t run = first_run(request, tile, multiprocessors);
   index_t longest_top = run;
   for (index_t length = request.length; length > longest_top && result.top + 1 < max_levels;) {
@@ -82,7 +82,7 @@ inline plan make_plan(const call& request, const tile_layout& tile, int multipro
 
 /// Lanes in the team that folds about `length` items: a warp, or the part of it whose share of the tile holds them.
 constexpr int team_size(const tile_layout& tile, index_t length) {
-  if (tile.items_per_lane == 0 || length >= tile.slots) {
+  if (tile.items_per_lane == 0 || length >= tile.slot_count) {
     return warp_size;
   }
   // Two lanes move a whole sector.

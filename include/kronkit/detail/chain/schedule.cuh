@@ -62,7 +62,7 @@ class schedule {
   void size_teams(pass& job, index_t typical_length) const {
     const int lanes = team_size(tile_, typical_length);
     job.team_shift = floor_log2(lanes);
-    job.team_slots = tile_.slots * lanes / warp_size;
+    job.team_slots = tile_.slot_count * lanes / warp_size;
   }
 
   /// Reduces each run of level i to one item of `output`.

@@ -17,7 +17,7 @@ struct step {
   int shared = 0;
 
   [[nodiscard]] bool is(int bytes) const { return global == bytes && shared == bytes; }
-  [[nodiscard]] bool keeps_packets() const { return global % packet_bytes == 0 && shared % packet_bytes == 0; }
+  [[nodiscard]] bool keeps_alignment() const { return global % vector_bytes == 0 && shared % vector_bytes == 0; }
 };
 
 struct sequence {
@@ -31,7 +31,7 @@ struct sequence {
   bool transposed = false;  ///< Lines are columns.
   bool backward = false;    ///< A tile keeps the order of memory, so its last item comes first.
   bool contiguous = false;  ///< At both ends, so that a tile is one row.
-  bool in_packets = false;  ///< Rows divide into aligned packets, if the first does.
+  bool vectorized = false;  ///< Rows divide into aligned vectors, if the first does.
 };
 
 inline sequence make_sequence(const matrix_grid& grid, const item_grid& exponents, item_shape item,
@@ -56,11 +56,11 @@ inline sequence make_sequence(const matrix_grid& grid, const item_grid& exponent
 
   const bool dense_lines = result.element.is(item.element_bytes);
   const bool dense_rows = dense_lines && (result.interleaved || result.line.is(item.line_bytes()));
-  const bool lines_in_packets = dense_lines ? item.line_bytes() % packet_bytes == 0
-                                            : item.element_bytes % packet_bytes == 0 && result.element.keeps_packets();
+  const bool lines_vectorize = dense_lines ? item.line_bytes() % vector_bytes == 0
+                                           : item.element_bytes % vector_bytes == 0 && result.element.keeps_alignment();
   result.contiguous = dense_rows && !result.interleaved && result.row.is(item.bytes());
-  result.in_packets = result.contiguous ||
-                      (result.row.keeps_packets() && (dense_rows || (lines_in_packets && result.line.keeps_packets())));
+  result.vectorized = result.contiguous || (result.row.keeps_alignment() &&
+                                            (dense_rows || (lines_vectorize && result.line.keeps_alignment())));
   return result;
 }
 

@@ -14,7 +14,7 @@ namespace kronkit::detail::chain {
 /// A tile mirrors the input, so that copies are straight: its items follow one another, line by line, or they are
 /// interleaved. A line is a row or a column, whichever is nearer to contiguous in global memory. Pitches count bytes.
 struct tile_layout {
-  int slots = 0;
+  int slot_count = 0;
   int item_pitch = 0;
   int line_pitch = 0;
   int element_pitch = 0;
@@ -24,9 +24,9 @@ struct tile_layout {
   int resident_warps = 0;
 };
 
-/// Items of an even number of packets would meet in the same banks when each lane reads its own. Padding would make the
-/// copies fetch sectors twice, so an item's packets change places among themselves instead.
-constexpr int swizzle_for(int item_bytes) { return (std::gcd(item_bytes, bank_row_bytes) - 1) & -packet_bytes; }
+/// Items of an even number of vectors would meet in the same banks when each lane reads its own. Padding would make the
+/// copies fetch sectors twice, so an item's vectors change places among themselves instead.
+constexpr int swizzle_for(int item_bytes) { return (std::gcd(item_bytes, bank_row_bytes) - 1) & -vector_bytes; }
 
 KRONKIT_HOST_DEVICE constexpr int swizzled(int offset, int swizzle) { return offset ^ ((offset >> 3) & swizzle); }
 
@@ -36,13 +36,14 @@ inline bool is_interleaved(const matrix_grid& grid, item_shape item) {
          grid.line_stride() == saturating_product(item.size, grid.element_stride());
 }
 
-constexpr tile_layout packed_tile(item_shape item, int slots) {
-  return {slots, item.bytes(), item.line_bytes(), item.element_bytes, round_up(slots * item.bytes(), packet_bytes)};
+constexpr tile_layout packed_tile(item_shape item, int slot_count) {
+  return {slot_count, item.bytes(), item.line_bytes(), item.element_bytes,
+          round_up(slot_count * item.bytes(), vector_bytes)};
 }
 
-constexpr tile_layout interleaved_tile(item_shape item, int slots, int padding) {
-  const int pitch = slots * item.element_bytes + padding;
-  return {slots, item.element_bytes, item.size * pitch, pitch, item.size * item.size * pitch};
+constexpr tile_layout interleaved_tile(item_shape item, int slot_count, int padding) {
+  const int pitch = slot_count * item.element_bytes + padding;
+  return {slot_count, item.element_bytes, item.size * pitch, pitch, item.size * item.size * pitch};
 }
 
 constexpr tile_layout lane_tile(item_shape item, bool interleaved) {
@@ -55,18 +56,18 @@ constexpr tile_layout lane_tile(item_shape item, bool interleaved) {
 }
 
 /// For a warp that multiplies without the matrix unit. Its lines are an odd number of elements apart.
-constexpr int spare_bytes(item_shape item) { return round_up((item.size | 1) * item.line_bytes(), packet_bytes); }
+constexpr int spare_bytes(item_shape item) { return round_up((item.size | 1) * item.line_bytes(), vector_bytes); }
 
 constexpr tile_layout warp_tile(item_shape item, bool interleaved) {
   const int warps = warp_fold_warps(padded_size(item), item.parts);
   const int room = tile_bytes_per_multiprocessor / warps - (item.is_integer ? spare_bytes(item) : 0);
   tile_layout tile;
   if (interleaved) {
-    // Whole cache lines where there is room, and an odd number of packets apart against bank conflicts.
-    const int packets = 1 << floor_log2(room / (item.size * item.size) / packet_bytes - 1);
-    tile = interleaved_tile(item, packets * packet_bytes / item.element_bytes, packets > 1 ? packet_bytes : 0);
+    // Whole cache lines where there is room, and an odd number of vectors apart against bank conflicts.
+    const int vectors = 1 << floor_log2(room / (item.size * item.size) / vector_bytes - 1);
+    tile = interleaved_tile(item, vectors * vector_bytes / item.element_bytes, vectors > 1 ? vector_bytes : 0);
   } else {
-    // Four items are whole packets. Lines are not padded, since a crooked copy costs more than their bank conflicts.
+    // Four items are whole vectors. Lines are not padded, since a crooked copy costs more than their bank conflicts.
     const int fitting = larger(room / item.bytes(), 1);
     tile = packed_tile(item, fitting < 4 ? fitting : fitting / 4 * 4);
   }

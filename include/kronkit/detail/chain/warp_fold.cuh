@@ -32,10 +32,10 @@ class warp_fold {
 
   template <class Record>
   KRONKIT_DEVICE void absorb(const sequence& from, int count, bool replace, Record record) {
-    const slot_walk slots(job_, crew_, from, count);
-    const shared_matrix first = matrix_at(slots.first, from.transposed);
+    const slot_walk walk(job_, crew_, from, count);
+    const shared_matrix first = matrix_at(walk.first, from.transposed);
     shared_matrix factor = OnMatrixUnit ? product::operand_part(first) : first;
-    shared_matrix result = product::own_part(matrix_at(slots.first, job_.output.transposed));
+    shared_matrix result = product::own_part(matrix_at(walk.first, job_.output.transposed));
     int k = 0;
     const auto end_step = [&](bool scales, bool writes) {
       if constexpr (!std::is_integral_v<T>) {
@@ -47,8 +47,8 @@ class warp_fold {
       if (writes && scales && crew_.lane == 0) {
         record(k, exponent_);
       }
-      factor.data += slots.step;
-      result.data += slots.step;
+      factor.data += walk.step;
+      result.data += walk.step;
     };
     const auto advance = [&](int steps, bool scales, bool writes) {
       KRONKIT_NO_UNROLL

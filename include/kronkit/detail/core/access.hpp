@@ -6,7 +6,7 @@
 namespace kronkit::detail {
 
 /// The widest access of one thread.
-inline constexpr int packet_bytes = 16;
+inline constexpr int vector_bytes = 16;
 
 inline constexpr index_t sector_bytes = 32;
 inline constexpr index_t cache_line_bytes = 128;
@@ -15,16 +15,18 @@ inline constexpr index_t cache_line_bytes = 128;
 inline constexpr int bank_row_bytes = 128;
 
 /// Neighbouring elements that move together. Its address must be a multiple of its size.
-template <class T, int Size = packet_bytes / static_cast<int>(sizeof(T))>
-struct alignas(Size * sizeof(T)) packet {
+template <class T, int Size = vector_bytes / static_cast<int>(sizeof(T))>
+struct alignas(Size * sizeof(T)) aligned_vector {
   static constexpr int size = Size;
   T values[Size];
 
   KRONKIT_HOST_DEVICE T& operator[](int i) { return values[i]; }
   KRONKIT_HOST_DEVICE const T& operator[](int i) const { return values[i]; }
 
-  KRONKIT_HOST_DEVICE static packet load(const T* from) { return *reinterpret_cast<const packet*>(from); }
-  KRONKIT_HOST_DEVICE void store(T* to) const { *reinterpret_cast<packet*>(to) = *this; }
+  KRONKIT_HOST_DEVICE static aligned_vector load(const T* from) {
+    return *reinterpret_cast<const aligned_vector*>(from);
+  }
+  KRONKIT_HOST_DEVICE void store(T* to) const { *reinterpret_cast<aligned_vector*>(to) = *this; }
 };
 
 /// A complex value moves part by part, because std::complex is aligned only like its parts.

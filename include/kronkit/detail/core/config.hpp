@@ -1,5 +1,7 @@
 #pragma once
 
+#include <kronkit/version.hpp>
+
 #include <cstdint>
 
 #ifdef __CUDACC__
@@ -21,26 +23,35 @@
 #define KRONKIT_UNROLL_BY(n)
 #endif
 
-// Kernels, and every function that leads to one, live in `inline namespace KRONKIT_TARGET`, whose name spells the
-// architectures of this file. Files built for different targets then never share a kernel through the linker.
+// Kernels, and every function that leads to one, live in `inline namespace KRONKIT_TARGET`. Its name spells the
+// architectures of this file, so files built for different targets never share a kernel through the linker. It is
+// hidden, so shared libraries never share one through the loader, whatever their flags.
 #define KRONKIT_JOIN_TARGETS(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, ...) \
   sm_##a##b##c##d##e##f##g##h##i##j##k##l##m##n##o##p
 #define KRONKIT_NAME_TARGETS(...) KRONKIT_JOIN_TARGETS(__VA_ARGS__, , , , , , , , , , , , , , , , )
 #ifdef __CUDA_ARCH_LIST__
-#define KRONKIT_TARGET KRONKIT_NAME_TARGETS(__CUDA_ARCH_LIST__)
+#define KRONKIT_TARGET KRONKIT_NAME_TARGETS(__CUDA_ARCH_LIST__) __attribute__((visibility("hidden")))
 #else
-#define KRONKIT_TARGET sm_any
+#define KRONKIT_TARGET sm_any __attribute__((visibility("hidden")))
 #endif
 
+// Everything lives in `inline namespace KRONKIT_RELEASE`, so that two versions in one process share no symbol.
+#define KRONKIT_JOIN_RELEASE(major, minor, patch) v##major##_##minor##_##patch
+#define KRONKIT_NAME_RELEASE(...) KRONKIT_JOIN_RELEASE(__VA_ARGS__)
+#define KRONKIT_RELEASE KRONKIT_NAME_RELEASE(KRONKIT_VERSION_MAJOR, KRONKIT_VERSION_MINOR, KRONKIT_VERSION_PATCH)
+
 namespace kronkit {
+inline namespace KRONKIT_RELEASE {
 
 /// The type of every size and stride.
 using index_t = std::int64_t;
 
+// From here on, `namespace kronkit::detail` reopens this one.
 namespace detail {
 
 inline constexpr int warp_size = 32;
 inline constexpr unsigned all_lanes = 0xffffffffU;
 
 }  // namespace detail
+}  // namespace KRONKIT_RELEASE
 }  // namespace kronkit

@@ -8,24 +8,24 @@
 
 namespace kronkit::detail {
 
-template <class I>
-KRONKIT_HOST_DEVICE constexpr I smaller(I a, I b) {
+template <class Integer>
+KRONKIT_HOST_DEVICE constexpr Integer smaller(Integer a, Integer b) {
   return b < a ? b : a;
 }
 
-template <class I>
-KRONKIT_HOST_DEVICE constexpr I larger(I a, I b) {
+template <class Integer>
+KRONKIT_HOST_DEVICE constexpr Integer larger(Integer a, Integer b) {
   return a < b ? b : a;
 }
 
-template <class I, class J>
-KRONKIT_HOST_DEVICE constexpr I ceil_div(I n, J divisor) {
-  return static_cast<I>((n + divisor - 1) / divisor);
+template <class Integer, class Other>
+KRONKIT_HOST_DEVICE constexpr Integer ceil_div(Integer n, Other divisor) {
+  return static_cast<Integer>((n + divisor - 1) / divisor);
 }
 
-template <class I, class J>
-KRONKIT_HOST_DEVICE constexpr I round_up(I n, J multiple) {
-  return static_cast<I>(ceil_div(n, multiple) * multiple);
+template <class Integer, class Other>
+KRONKIT_HOST_DEVICE constexpr Integer round_up(Integer n, Other multiple) {
+  return static_cast<Integer>(ceil_div(n, multiple) * multiple);
 }
 
 /// 0 for anything below 2.

@@ -135,8 +135,14 @@ KRONKIT_HOST_DEVICE constexpr To convert(From x) {
     return {convert<real_t<To>>(x.re), convert<real_t<To>>(x.im)};
   } else if constexpr (is_complex_v<To>) {
     return {convert<real_t<To>>(x), real_t<To>{}};
-  } else if constexpr (is_half_v<To> || is_half_v<From>) {
-    return static_cast<To>(static_cast<float>(x));
+  } else if constexpr (std::is_same_v<From, __half>) {  // By name, since PyTorch's flags take the casts away.
+    return convert<To>(__half2float(x));
+  } else if constexpr (std::is_same_v<From, __nv_bfloat16>) {
+    return convert<To>(__bfloat162float(x));
+  } else if constexpr (std::is_same_v<To, __half>) {
+    return __float2half_rn(static_cast<float>(x));
+  } else if constexpr (std::is_same_v<To, __nv_bfloat16>) {
+    return __float2bfloat16_rn(static_cast<float>(x));
   } else {
     return static_cast<To>(x);
   }

@@ -1,6 +1,8 @@
 // Names each public call in a profiler, where the toolkit has NVTX 3. Defining NVTX_DISABLE compiles it out.
 #pragma once
 
+#include <kronkit/detail/core/config.hpp>
+
 // NVTX 3 refuses to follow an older NVTX into a file.
 #if __has_include(<nvtx3/nvToolsExt.h>) && !defined(NVTX_DISABLE) && (!defined(NVTX_VERSION) || NVTX_VERSION >= 3)
 #define KRONKIT_HAS_NVTX

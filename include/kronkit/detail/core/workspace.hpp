@@ -14,6 +14,7 @@
 #include <string>
 
 namespace kronkit {
+inline namespace KRONKIT_RELEASE {
 namespace detail {
 
 /// One private pool per device. The default pool returns its memory at every synchronisation, which can cost more
@@ -78,7 +79,12 @@ class workspace {
       return;
     }
     if (lent.data == nullptr) {
-      cudaMemPool_t pool = pools::of(arch::current_device());
+      const arch::device_info& device = arch::current_device();
+      if (!device.has_memory_pools) {
+        refuse(operation, "this device has no memory pools, so lend a workspace of " +
+                              std::to_string(bytes_to_lend(bytes)) + " bytes in the options");
+      }
+      cudaMemPool_t pool = pools::of(device);
       const arch::relaxed_capture relaxed;
       check_cuda(cudaMallocFromPoolAsync(&owned_, bytes, pool, stream_), "allocating the workspace");
       data_ = static_cast<std::byte*>(owned_);
@@ -121,4 +127,5 @@ class workspace {
 /// still uses stays, so synchronise first.
 inline void release_memory() { detail::pools::release(); }
 
+}  // namespace KRONKIT_RELEASE
 }  // namespace kronkit

@@ -17,7 +17,7 @@ namespace kronkit::detail::factorwise {
 
 template <class T>
 struct square {
-  packet<T, 2> pairs[2];
+  aligned_vector<T, 2> pairs[2];
 };
 
 /// The columns and positions of a lane's square.
@@ -50,7 +50,7 @@ struct lane_square {
 template <class Element, bool Paired>
 class square_cursor {
   using T = std::remove_const_t<Element>;
-  using pair = packet<T, 2>;
+  using pair = aligned_vector<T, 2>;
 
  public:
   /// Lane l passes where column l starts, or -1 if there is none.
@@ -84,7 +84,7 @@ class square_cursor {
     KRONKIT_UNROLL
     for (int j = 0; j < 2; ++j) {
       if constexpr (Paired) {
-        arch::store_packet(pairs_[j], values.pairs[j], left_[j] > 0);
+        arch::store_vector(pairs_[j], values.pairs[j], left_[j] > 0);
       }
       if (!Paired && left_[j] > 0) {
         *pairs_[j] = values.pairs[j][0];

@@ -5,7 +5,7 @@
 // back. After the factor is staged, no warp waits for another. Past the end of a column both operands are zero.
 #pragma once
 
-#include <kronkit/detail/arch/early_start.cuh>
+#include <kronkit/detail/arch/dependent_launch.cuh>
 #include <kronkit/detail/arch/mma.cuh>
 #include <kronkit/detail/kron_matmul/column_access.cuh>
 #include <kronkit/detail/kron_matmul/transfer.cuh>
@@ -29,7 +29,7 @@ struct column_policy {
 };
 
 /// A lane's two entries of a fragment of the factor.
-using factor_entries = packet<double, 2>;
+using factor_entries = aligned_vector<double, 2>;
 
 /// Writes the factor in the order in which lanes load it: by depth, then fragment, then lane. All entries are on their
 /// way at once, and floats are widened where they land.
@@ -58,11 +58,11 @@ KRONKIT_DEVICE void stage_column_factor(const column_pass& pass, factor_entries*
       fetch_element(reinterpret_cast<T*>(&place) + i, static_cast<const T*>(pass.factor.data) + offset, exists);
     }
   });
-  arch::commit_copies();
-  arch::wait_for_copies<0>();
+  arch::cp_async_commit();
+  arch::cp_async_wait<0>();
   if constexpr (!std::is_same_v<T, double>) {
     for_my_entries([](factor_entries& place, int /*n*/, int /*first*/) {
-      packet<T, 2> landed;
+      aligned_vector<T, 2> landed;
       std::memcpy(&landed, &place, sizeof landed);
       place = {{landed[0], landed[1]}};
     });
@@ -187,7 +187,7 @@ class column_warp {
       KRONKIT_UNROLL
       for (int n = 0; n < Fragments; ++n) {
         const factor_entries entries = factor[(d * Fragments + n) * warp_size];
-        arch::mma_16x8x8(sums_[n], x[d], entries.values);
+        arch::mma_m16n8k8(sums_[n], x[d], entries.values);
       }
     }
   }
@@ -208,9 +208,9 @@ __global__ void __launch_bounds__(Policy::threads, 1)
   auto* const factor = reinterpret_cast<factor_entries*>(arch::dynamic_shared());
   const index_t all_warps = index_t{gridDim.x} * column_warps;
   index_t tile = index_t{blockIdx.x} * column_warps + __shfl_sync(all_lanes, threadIdx.x / warp_size, 0);
-  arch::let_next_kernel_start();
+  arch::launch_dependents();
   stage_column_factor<typename Policy::element>(pass, factor);
-  arch::wait_for_previous_kernel();
+  arch::wait_for_prerequisites();
   column_warp<Policy> us(pass, data, tile);
   __syncthreads();
   KRONKIT_NO_UNROLL

@@ -29,7 +29,7 @@ inline double step_clocks(const machine& card, index_t in, index_t out) {
 /// For a team to begin and end a step.
 inline constexpr double step_start_clocks = 100;
 
-/// What an element costs more, in all, if it is not copied in packets.
+/// What an element costs more, in all, if it is not copied in vectors.
 inline constexpr double single_copy_clocks = 0.1;
 
 inline constexpr double bytes_per_clock = 16;
@@ -45,7 +45,7 @@ inline double transfer_clocks(const machine& card, index_t run_bytes, index_t al
                                    {9.0, 4.9, 2.0, 1.45, 1.22},  // in real doubles,
                                    {9.0, 4.9, 3.8, 2.8, 2.5}};   // or in 16-bit values, which are copied one by one.
   const bool is_double = card.element_bytes == 8 && !card.is_complex;
-  const int shares_sector = is_double ? 3 : card.element_bytes == 2 && alignment < packet_bytes ? 4 : 2;
+  const int shares_sector = is_double ? 3 : card.element_bytes == 2 && alignment < vector_bytes ? 4 : 2;
   const int start = alignment >= cache_line_bytes ? 0 : alignment >= sector_bytes ? 1 : shares_sector;
   const int length = smaller(floor_log2(run_bytes / 16), 4);
   return card.element_bytes * losses[start][length] / bytes_per_clock;
@@ -90,10 +90,10 @@ inline double row_column_clocks(const machine& card, int size, int in, bool of_p
   return size * (patch_rows(card.is_complex, size) * (card.is_complex ? 2 : 1) / 128.0 + access);
 }
 
-/// What a result costs more because other blocks hold most of its column, and if it does not leave in a packet.
-inline double row_result_clocks(const machine& card, int cluster_blocks, bool in_packets) {
+/// What a result costs more because other blocks hold most of its column, and if it does not leave in a vector.
+inline double row_result_clocks(const machine& card, int cluster_blocks, bool vectorized) {
   const double remote_bytes = card.element_bytes * (1 - 1.0 / cluster_blocks);
-  return in_packets ? 0.034 * remote_bytes : 0.058 * remote_bytes + 0.45;
+  return vectorized ? 0.034 * remote_bytes : 0.058 * remote_bytes + 0.45;
 }
 
 /// For the `blocks` of a multiprocessor to do their parts of a row each, whose warps wait for memory `rounds` times.

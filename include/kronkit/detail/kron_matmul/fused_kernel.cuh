@@ -7,7 +7,7 @@
 #pragma once
 
 #include <kronkit/detail/arch/cache_hints.cuh>
-#include <kronkit/detail/arch/early_start.cuh>
+#include <kronkit/detail/arch/dependent_launch.cuh>
 #include <kronkit/detail/kron_matmul/tile_staging.cuh>
 #include <kronkit/detail/kron_matmul/tile_steps.cuh>
 #include <kronkit/detail/kron_matmul/tile_store.cuh>
@@ -98,7 +98,7 @@ class fused_team {
     if (us_.thread() == 0) {
       shared_queue().current[us_.number] = at;
     }
-    arch::wait_for_copies<0>();
+    arch::cp_async_wait<0>();
     us_.sync();
     serve_ticket(us_);
   }
@@ -171,7 +171,7 @@ inline namespace KRONKIT_TARGET {
 template <class Policy>
 __global__ void __launch_bounds__(Policy::threads, 1)
     fused_kernel(const __grid_constant__ fused_pass pass, const __grid_constant__ typename Policy::data data) {
-  arch::let_next_kernel_start();
+  arch::launch_dependents();
   const fused_team<Policy> us(pass, data);
   KRONKIT_NO_UNROLL
   for (bool first_time = true;; first_time = false) {
@@ -186,7 +186,7 @@ __global__ void __launch_bounds__(Policy::threads, 1)
       us.stage(at.batch, first_time);
     }
     if (only_stages) {
-      arch::wait_for_previous_kernel();
+      arch::wait_for_prerequisites();
       continue;
     }
     if (!has_tile) {

@@ -59,8 +59,8 @@ inline void find_copy_axes(const placed_axes& tile, const copy_side& side, copy_
   }
 }
 
-/// Whether every packet along the first axis is whole and aligned, and lies within the fastest diagonal factor.
-inline bool fits_packets(const copy_map& map, const copy_side& side, const fused_pass& kernel, int width) {
+/// Whether every vector along the first axis is whole and aligned, and lies within the fastest diagonal factor.
+inline bool fits_vectors(const copy_map& map, const copy_side& side, const fused_pass& kernel, int width) {
   const copy_axis& first = map.axes[0];
   index_t remainders = first.extent | first.edge_extent;
   for (int i = 1; i < map.axes.size; ++i) {
@@ -80,12 +80,12 @@ inline void choose_sweep(copy_map& map, int threads) {
   for (const copy_axis& a : map.axes) {
     items *= a.extent;
   }
-  int least_cost = std::numeric_limits<int>::max();
+  int least_cost = INT32_MAX;
   int best_starts = 1;
   for (int i = 0; i < map.axes.size; ++i) {
     const int extent = map.axes[i].extent;
     const int others = items / extent;
-    const int coalesced = i > 0 ? 1 : map.in_packets ? 8 : warp_size;
+    const int coalesced = i > 0 ? 1 : map.vectorized ? 8 : warp_size;
     const int starts = smaller(extent, larger(coalesced, threads / others / coalesced * coalesced));
     const int cost = ceil_div(others * starts, threads) * (ceil_div(extent, starts) + 3 * map.axes.size);
     if (cost <= least_cost) {
@@ -103,9 +103,9 @@ inline void choose_sweep(copy_map& map, int threads) {
 inline void describe_copy(const machine& card, const placed_axes& tile, const copy_side& side, const fused_pass& kernel,
                           copy_map& map) {
   find_copy_axes(tile, side, map);
-  const int width = card.packet_size();
-  map.in_packets = fits_packets(map, side, kernel, width);
-  if (map.in_packets) {
+  const int width = card.vector_width();
+  map.vectorized = fits_vectors(map, side, kernel, width);
+  if (map.vectorized) {
     copy_axis& first = map.axes[0];
     first.extent = static_cast<std::uint16_t>(first.extent / width);
     first.edge_extent = static_cast<std::uint16_t>(first.edge_extent / width);
@@ -116,18 +116,18 @@ inline void describe_copy(const machine& card, const placed_axes& tile, const co
   choose_sweep(map, kernel.team_warps * warp_size);
 }
 
-/// A tile that is one run can go in packets at any alignment, if shared memory holds it equally far into a packet.
+/// A tile that is one run can go in vectors at any alignment, if shared memory holds it equally far into a vector.
 inline void find_stretches(const machine& card, const void* source, const void* target, fused_pass& kernel) {
   const auto is_one_run = [](const copy_map& map) {
-    return !map.in_packets && map.axes.size == 1 && map.axes[0].global_stride == 1 && map.axes[0].shared_stride == 1;
+    return !map.vectorized && map.axes.size == 1 && map.axes[0].global_stride == 1 && map.axes[0].shared_stride == 1;
   };
   auto differences = reinterpret_cast<std::uintptr_t>(source) - reinterpret_cast<std::uintptr_t>(target);
   for (const grid_axis& g : kernel.tiles.axes) {
     differences |= static_cast<std::uintptr_t>(g.source_stride - g.target_stride) * card.element_bytes;
   }
   kernel.load.is_stretch =
-      is_one_run(kernel.load) && !kernel.store.in_packets && is_aligned(source, card.element_bytes);
-  kernel.store.is_stretch = kernel.load.is_stretch && is_one_run(kernel.store) && differences % packet_bytes == 0;
+      is_one_run(kernel.load) && !kernel.store.vectorized && is_aligned(source, card.element_bytes);
+  kernel.store.is_stretch = kernel.load.is_stretch && is_one_run(kernel.store) && differences % vector_bytes == 0;
 }
 
 /// Orders the steps, and places their tables and factors in shared memory. Returns the bytes of the factors.
@@ -229,15 +229,15 @@ inline fused_launch describe_fused(const problem& job, const machine& card, cons
         {fast_divisor(smaller(a.chunk, a.in)), fast_divisor(smaller(a.chunk, a.out)), static_cast<int>(stride)});
   });
   if (job.reads_x) {
-    describe_copy(card, tile, {false, is_aligned(source, packet_bytes)}, kernel, kernel.load);
+    describe_copy(card, tile, {false, is_aligned(source, vector_bytes)}, kernel, kernel.load);
   }
-  describe_copy(card, tile, {true, is_aligned(target, packet_bytes)}, kernel, kernel.store);
+  describe_copy(card, tile, {true, is_aligned(target, vector_bytes)}, kernel, kernel.store);
   find_stretches(card, source, target, kernel);
 
   const int factor_bytes = describe_steps(job, card, step, tile, shape.is_narrow(), kernel);
   kernel.tile_bytes = tile_bytes(card, elements);
   // A team that stages its own factors does so while it loads, and would keep the others waiting.
-  kernel.loading_teams = kernel.own_factors ? kernel.teams : loading_teams(card, kernel.teams, kernel.load.in_packets);
+  kernel.loading_teams = kernel.own_factors ? kernel.teams : loading_teams(card, kernel.teams, kernel.load.vectorized);
   kernel.preloads = card.element_bytes == 2 && kernel.finish.reads_target && kernel.steps.size > 0 &&
                     (step.is_sum || kernel.finish.diagonals.size == 0);
   kernel.finish.reads_target = kernel.finish.reads_target && !kernel.preloads;

@@ -6,7 +6,7 @@
 // first.
 #pragma once
 
-#include <kronkit/detail/arch/early_start.cuh>
+#include <kronkit/detail/arch/dependent_launch.cuh>
 #include <kronkit/detail/kron_matmul/gemm_panel.cuh>
 #include <kronkit/detail/kron_matmul/units.cuh>
 
@@ -110,7 +110,7 @@ class gemm_block {
         x_loader_.start_loading(shared_.x[refilled_], next_k, left);
         factor_loader_.start_loading(shared_.factor[refilled_], next_k, left);
       }
-      arch::commit_copies();
+      arch::cp_async_commit();
       if (filled) {
         KRONKIT_NO_UNROLL
         for (int k = 0; k < depth; k += depth / 2) {
@@ -157,11 +157,11 @@ class gemm_block {
   [[nodiscard]] KRONKIT_DEVICE int used() const { return refilled_ == ahead ? 0 : refilled_ + 1; }
 
   KRONKIT_DEVICE static void wait_for_stage() {
-    arch::wait_for_copies<ahead - 1>();
+    arch::cp_async_wait<ahead - 1>();
     __syncthreads();
   }
 
-  /// The bulk of the rounds, where both sources come in whole packets. All warps leave the barrier together, so the
+  /// The bulk of the rounds, where both sources come in whole vectors. All warps leave the barrier together, so the
   /// matrix unit idles for whatever they do before they multiply. Here every address is a constant from the first.
   template <bool XByDepth, bool FactorByDepth>
   KRONKIT_DEVICE void run_quick_rounds() {
@@ -173,7 +173,7 @@ class gemm_block {
       accumulate_half(0, XByDepth, FactorByDepth);
       x.start_loading(shared_.x[refilled_]);
       factor.start_loading(shared_.factor[refilled_]);
-      arch::commit_copies();
+      arch::cp_async_commit();
       accumulate_half(depth / 2, XByDepth, FactorByDepth);
       refilled_ = used();
     }
@@ -230,9 +230,9 @@ template <class Policy>
 __global__ void __launch_bounds__(Policy::threads, gemm_blocks_per_multiprocessor)
     gemm_kernel(const __grid_constant__ gemm_pass pass, const __grid_constant__ typename Policy::data data) {
   auto& shared = *reinterpret_cast<typename Policy::storage*>(arch::dynamic_shared());
-  arch::let_next_kernel_start();
+  arch::launch_dependents();
   const index_t first_output = locate_block<Policy>(pass, data, blockIdx.x, shared);
-  arch::wait_for_previous_kernel();
+  arch::wait_for_prerequisites();
   __syncthreads();
   gemm_block<Policy> block(pass, data, shared, first_output);
   block.multiply();

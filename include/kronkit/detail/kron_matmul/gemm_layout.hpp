@@ -5,14 +5,14 @@
 
 namespace kronkit::detail::factorwise {
 
-/// A panel's rows come in packets along whichever index is contiguous, if all packets are whole and aligned.
-/// `other_strides` is the bitwise or of the strides that lie between packets, besides the two that are named.
+/// A panel's rows come in vectors along whichever index is contiguous, if all vectors are whole and aligned.
+/// `other_strides` is the bitwise or of the strides that lie between vectors, besides the two that are named.
 inline panel_source describe_panel(const void* data, index_t depth, index_t depth_stride, index_t rows,
                                    index_t row_stride, index_t other_strides, int width) {
   const bool depth_is_fastest = rows == 1 || (depth > 1 && depth_stride < row_stride);
   const index_t remainders = other_strides | (depth_is_fastest ? depth | row_stride : rows | depth_stride);
   const bool contiguous = (depth_is_fastest ? depth_stride : row_stride) == 1;
-  return {depth_stride, depth_is_fastest, contiguous && remainders % width == 0 && is_aligned(data, packet_bytes)};
+  return {depth_stride, depth_is_fastest, contiguous && remainders % width == 0 && is_aligned(data, vector_bytes)};
 }
 
 inline void describe_gemm(const problem& job, const machine& card, const mode_list& modes, const pass& step,
@@ -32,13 +32,13 @@ inline void describe_gemm(const problem& job, const machine& card, const mode_li
   kernel.out = summed.out;
   kernel.out_stride = summed.target_stride;
 
-  const int width = card.packet_size();
+  const int width = card.vector_width();
   const dense_leaf& factor = kernel.factor;
   kernel.data_panel = describe_panel(source, summed.in, summed.source_stride, columns.size > 0 ? columns[0].in : 1,
                                      columns.size > 0 ? columns[0].source_stride : 0, outer_strides, width);
   kernel.factor_panel = describe_panel(factor.data, summed.in, factor.in_stride, summed.out, factor.out_stride,
                                        factor.batch_stride, width);
-  kernel.factor_panel.in_packets = kernel.factor_panel.in_packets && factor.real != card.is_complex;
+  kernel.factor_panel.vectorized = kernel.factor_panel.vectorized && factor.real != card.is_complex;
 
   const gemm_tuning tile = card.gemm();
   kernel.output_blocks = radix::of(ceil_div(summed.out, tile.outputs()));
@@ -48,7 +48,7 @@ inline void describe_gemm(const problem& job, const machine& card, const mode_li
   for (const axis& a : axes) {
     span += a.in * a.source_stride;
   }
-  const bool is_quick = kernel.data_panel.in_packets && kernel.factor_panel.in_packets && span / width <= UINT32_MAX;
+  const bool is_quick = kernel.data_panel.vectorized && kernel.factor_panel.vectorized && span / width <= UINT32_MAX;
   kernel.quick_rounds = is_quick ? static_cast<int>(larger<index_t>(0, summed.in / tile.depth - (tile.stages - 1))) : 0;
   kernel.source_batch_stride = batch.source_stride;
   kernel.target_batch_stride = batch.target_stride;

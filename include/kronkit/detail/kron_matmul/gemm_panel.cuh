@@ -10,9 +10,9 @@ namespace kronkit::detail::factorwise {
 /// It lies in shared memory as it does in global memory. Either pitch spreads the loads of a fragment over all banks.
 template <class T, int Rows, int Depth>
 struct panel {
-  static constexpr int depth_pitch = Depth + larger(4, packet<T>::size);
-  static constexpr int row_pitch = Rows + 2 * packet<T>::size;
-  alignas(packet_bytes) T values[larger(Rows * depth_pitch, Depth* row_pitch)];
+  static constexpr int depth_pitch = Depth + larger(4, aligned_vector<T>::size);
+  static constexpr int row_pitch = Rows + 2 * aligned_vector<T>::size;
+  alignas(vector_bytes) T values[larger(Rows * depth_pitch, Depth* row_pitch)];
 
   KRONKIT_DEVICE static constexpr int offset(bool depth_is_fastest, int row, int k) {
     return depth_is_fastest ? row * depth_pitch + k : row + k * row_pitch;
@@ -23,9 +23,9 @@ struct panel {
 template <class T, int Rows, int Depth, int Threads>
 class panel_loader {
   using panel_type = panel<T, Rows, Depth>;
-  static constexpr int width = packet<T>::size;
-  static constexpr int packets = Rows * Depth / (Threads * width);
-  static_assert(Threads % Rows == 0 && Threads % Depth == 0 && packets * Threads * width == Rows * Depth);
+  static constexpr int width = aligned_vector<T>::size;
+  static constexpr int vectors = Rows * Depth / (Threads * width);
+  static_assert(Threads % Rows == 0 && Threads % Depth == 0 && vectors * Threads * width == Rows * Depth);
 
  public:
   /// `data` holds real numbers if `real` is set, even where T is complex.
@@ -34,9 +34,9 @@ class panel_loader {
 
   /// For any source, and `depth_left` values from `first_k` on.
   KRONKIT_DEVICE void start_loading(panel_type& to, index_t first_k, int depth_left) const {
-    if (from_.in_packets) {
+    if (from_.vectorized) {
       for_each<width>(to, first_k, depth_left, [&](T* shared, index_t offset, bool valid) {
-        arch::copy_async<packet_bytes>(shared, data_ + offset, valid);
+        arch::cp_async<vector_bytes>(shared, data_ + offset, valid);
       });
       return;
     }
@@ -44,20 +44,20 @@ class panel_loader {
                 [&](T* shared, index_t offset, bool valid) { fetch_entry(shared, data_, offset, real_, valid); });
   }
 
-  /// Loads one whole stage after another, from a source whose packets have 32-bit numbers.
+  /// Loads one whole stage after another, from a source whose vectors have 32-bit numbers.
   template <bool DepthIsFastest>
   struct quick_loader {
-    const packet<T>* global;
+    const aligned_vector<T>* global;
     index_t stage_stride;
     int shared;
-    std::uint32_t numbers[packets];
+    std::uint32_t numbers[vectors];
 
     KRONKIT_DEVICE void start_loading(panel_type& to) {
       constexpr int step =
-          DepthIsFastest ? panel_type::offset(true, Rows / packets, 0) : panel_type::offset(false, 0, Depth / packets);
+          DepthIsFastest ? panel_type::offset(true, Rows / vectors, 0) : panel_type::offset(false, 0, Depth / vectors);
       KRONKIT_UNROLL
-      for (int i = 0; i < packets; ++i) {
-        arch::copy_async<packet_bytes>(to.values + shared + i * step, global + numbers[i]);
+      for (int i = 0; i < vectors; ++i) {
+        arch::cp_async<vector_bytes>(to.values + shared + i * step, global + numbers[i]);
       }
       global += stage_stride;
     }
@@ -66,12 +66,12 @@ class panel_loader {
   template <bool DepthIsFastest>
   [[nodiscard]] KRONKIT_DEVICE quick_loader<DepthIsFastest> quickly(int first_k) const {
     const position first = place<width>(DepthIsFastest, 0);
-    quick_loader<DepthIsFastest> loader{reinterpret_cast<const packet<T>*>(data_),
+    quick_loader<DepthIsFastest> loader{reinterpret_cast<const aligned_vector<T>*>(data_),
                                         from_.depth_stride * (Depth / width),
                                         panel_type::offset(DepthIsFastest, first.row, first.k),
                                         {}};
     KRONKIT_UNROLL
-    for (int i = 0; i < packets; ++i) {
+    for (int i = 0; i < vectors; ++i) {
       const auto [row, k] = place<width>(DepthIsFastest, i);
       loader.numbers[i] = static_cast<std::uint32_t>((row_starts_[row] + (first_k + k) * from_.depth_stride) / width);
     }

@@ -38,7 +38,7 @@ class lone_output {
  private:
   /// Its row of the factor lies behind the fragments, and is cut into the same depths.
   KRONKIT_DEVICE static T sum(const step_operands<T>& on, int start) {
-    const std::size_t fragment_bytes = Unit::slots * sizeof(typename Unit::factor_fragment);
+    const std::size_t fragment_bytes = Unit::slot_count * sizeof(typename Unit::factor_fragment);
     const auto* const row = reinterpret_cast<const fragment<T, Unit::depth>*>(
         on.factor + on.step.depths * on.step.fragments * fragment_bytes);
     T sums[2] = {};

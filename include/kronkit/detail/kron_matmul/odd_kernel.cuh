@@ -6,7 +6,7 @@
 // knows, and at an odd size no two lanes meet in a bank. Lanes past the last column work on leftovers, behind the tile.
 #pragma once
 
-#include <kronkit/detail/arch/early_start.cuh>
+#include <kronkit/detail/arch/dependent_launch.cuh>
 #include <kronkit/detail/arch/global_memory.cuh>
 #include <kronkit/detail/kron_matmul/transfer.cuh>
 #include <kronkit/detail/kron_matmul/units.cuh>
@@ -41,11 +41,11 @@ class odd_tile {
     if (pass_.width == 1) {
       for_stretch(
           pass_.planes, thread(), threads(), source_, held_like(source_),
-          [](const T* global, T* shared) { arch::copy_async<packet_bytes>(shared, global); }, copy_element);
+          [](const T* global, T* shared) { arch::cp_async<vector_bytes>(shared, global); }, copy_element);
     } else {
       for_strip(source_, pass_.source_pitch, copy_element);
     }
-    arch::commit_copies();
+    arch::cp_async_commit();
   }
 
   /// Starts and ends with the tile in shared memory, and other threads' part of it not yet visible.
@@ -88,16 +88,16 @@ class odd_tile {
 
   KRONKIT_DEVICE void store() const {
     const auto store_element = [&](T* global, const T* shared) { *global = data_.alpha * *shared; };
-    const auto store_packet = [&](T* global, const T* shared) {
-      auto values = packet<T>::load(shared);
+    const auto store_vector = [&](T* global, const T* shared) {
+      auto values = aligned_vector<T>::load(shared);
       KRONKIT_UNROLL
       for (T& value : values.values) {
         value *= data_.alpha;
       }
-      arch::store_packet(global, values);
+      arch::store_vector(global, values);
     };
     if (pass_.width == 1) {
-      for_stretch(pass_.planes, thread(), threads(), target_, held_like(target_), store_packet, store_element);
+      for_stretch(pass_.planes, thread(), threads(), target_, held_like(target_), store_vector, store_element);
     } else {
       for_strip(target_, pass_.target_pitch, store_element);
     }
@@ -135,7 +135,7 @@ class odd_tile {
   bool is_in_strip_;
 };
 
-/// Starts the copies of the factors, whose rows are padded to packets.
+/// Starts the copies of the factors, whose rows are padded to vectors.
 template <class T>
 KRONKIT_DEVICE void start_staging(const odd_pass& pass) {
   auto* const staged = reinterpret_cast<T*>(arch::dynamic_shared());
@@ -158,13 +158,13 @@ template <class Policy>
 __global__ void __launch_bounds__(Policy::threads, Policy::blocks)
     odd_kernel(const __grid_constant__ odd_pass pass, const __grid_constant__ operands<typename Policy::element> data) {
   using T = typename Policy::element;
-  arch::let_next_kernel_start();
+  arch::launch_dependents();
   start_staging<T>(pass);
   KRONKIT_NO_UNROLL
   for (unsigned number = blockIdx.x; number < pass.tiles.size; number += gridDim.x) {
     const odd_tile<T> tile(pass, data, static_cast<int>(number));
     tile.start_loading();
-    arch::wait_for_copies<0>();
+    arch::cp_async_wait<0>();
     KRONKIT_NO_UNROLL
     for (int s = pass.steps.size - 1; s >= 0; --s) {
       with_constant<Policy::most_size / 2, Policy::least_size / 2>(

@@ -62,7 +62,7 @@ inline int odd_shared_bytes(const machine& card, const odd_pass& kernel) {
   return (kernel.tile_offset + values) * card.element_bytes + cache_line_bytes;
 }
 
-/// The fused kernel has packets for aligned strips, where the odd kernel copies single elements.
+/// The fused kernel has vectors for aligned strips, where the odd kernel copies single elements.
 inline bool is_fused_faster(const machine& card, axis_list axes, double clocks) {
   tile_shaper tile(card, axes, false);
   return tile.choose_smallest() && tile.clocks() < clocks;

@@ -1,8 +1,8 @@
 // What the host tells the kernels about a pass. Nothing here depends on the element type.
 #pragma once
 
+#include <kronkit/detail/core/fixed_list.hpp>
 #include <kronkit/detail/core/integer.hpp>
-#include <kronkit/detail/kron_matmul/fixed_list.hpp>
 #include <kronkit/detail/kron_matmul/tuning.hpp>
 
 #include <cstddef>
@@ -135,9 +135,9 @@ struct copy_map {
   int cached_lines = 0;  ///< How many of them are in a table at `cache_offset`. It holds for tiles at no edge.
   int cache_offset = 0;
   std::uint16_t edge_mask = 0;
-  bool in_packets = false;  ///< Axis 0 then counts packets.
-  /// Never with `in_packets`. The tile is one run, which shared memory holds as far into a cache line as the source
-  /// does, so all but its ends can go in packets.
+  bool vectorized = false;  ///< Axis 0 then counts vectors.
+  /// Never with `vectorized`. The tile is one run, which shared memory holds as far into a cache line as the source
+  /// does, so all but its ends can go in vectors.
   bool is_stretch = false;
 };
 
@@ -186,7 +186,7 @@ struct alignas(8) tile_step {
   std::uint8_t shorter_slices;
   std::uint8_t groups_at_once;
   step_kind kind;
-  bool in_packets;       ///< A lane's four columns are a packet.
+  bool vectorized;       ///< A lane's four columns are a vector.
   bool has_lone_output;  ///< The last output is in none of the fragments.
   bool real;
 };
@@ -216,7 +216,7 @@ struct fused_pass {
 struct panel_source {
   index_t depth_stride;
   bool depth_is_fastest;
-  bool in_packets;
+  bool vectorized;
 };
 
 struct gemm_pass {
@@ -229,7 +229,7 @@ struct gemm_pass {
   index_t in;
   index_t out;
   index_t out_stride;
-  int quick_rounds;  ///< After the ring is full, so many stages are whole and come in packets with 32-bit numbers.
+  int quick_rounds;  ///< After the ring is full, so many stages are whole and come in vectors with 32-bit numbers.
   dense_leaf factor;
   panel_source data_panel;
   panel_source factor_panel;
@@ -306,7 +306,7 @@ struct row_pass {
   unsigned cluster_blocks;
   unsigned parts;  ///< Of all rows: one for each block of a cluster.
   bool loads_pairs;
-  bool stores_packets;
+  bool stores_vectors;
   row_epilogue finish;
   bool backwards;
 };

@@ -219,7 +219,7 @@ class plan {
     }
     fused = {0, 1, 1, kernel_kind::fused};
     index_t widest = 0;
-    index_t slots = 1;
+    index_t slot_count = 1;
     bool has_column_rival = false;
     for (int i = begin, leaves = 0, runs = 0; i < end; ++i) {
       const mode& m = *dense[i];
@@ -227,8 +227,9 @@ class plan {
       has_column_rival = has_column_rival || takes_column_kernel(m, is_sum);
       runs += i == begin || dense[i - 1] + 1 != &m ? 1 : 0;
       widest = larger(widest, larger(m.in, m.out));
-      slots = saturating_product(slots, larger(m.in, m.out));
-      if (leaves > max_pass_leaves || runs > max_dense_runs || widest > max_fused_size || slots > max_tile_elements) {
+      slot_count = saturating_product(slot_count, larger(m.in, m.out));
+      if (leaves > max_pass_leaves || runs > max_dense_runs || widest > max_fused_size ||
+          slot_count > max_tile_elements) {
         return never;
       }
       fused = {fused.applies | m.bit, fused.in * m.in, fused.out * m.out, kernel_kind::fused};

@@ -2,9 +2,9 @@
 // the same indices, and the operator's leaves act on some of them.
 #pragma once
 
+#include <kronkit/detail/core/fixed_list.hpp>
 #include <kronkit/detail/core/leaf.hpp>
 #include <kronkit/detail/core/scalar.hpp>
-#include <kronkit/detail/kron_matmul/fixed_list.hpp>
 #include <kronkit/options.hpp>
 
 #include <cstddef>

@@ -5,7 +5,7 @@
 // in place. For the last factor it reads its share of the columns from all blocks, and stores their results.
 #pragma once
 
-#include <kronkit/detail/arch/early_start.cuh>
+#include <kronkit/detail/arch/dependent_launch.cuh>
 #include <kronkit/detail/kron_matmul/row_planes.cuh>
 #include <kronkit/detail/kron_matmul/row_staging.cuh>
 #include <kronkit/detail/kron_matmul/row_stores.cuh>
@@ -22,12 +22,12 @@ KRONKIT_DEVICE void load_planes(const row_part<T>& mine, int turn) {
   for (int first = start; first < count; first += block_warps() * batch.planes) {
     batch.load_and_apply_fast_factor(mine.source(turn), first);
     if (first == start) {
-      arch::wait_for_cluster();
+      arch::cluster_wait();
     }
     batch.apply_slow_factor_and_store(first);
   }
   if (start >= count) {
-    arch::wait_for_cluster();
+    arch::cluster_wait();
   }
 }
 
@@ -46,7 +46,7 @@ KRONKIT_DEVICE void apply_last_factor(const row_part<T>& mine, int turn) {
   const int begin = arch::cluster_rank() * pass.units_each;
   const int end = smaller(begin + pass.units_each, static_cast<int>(pass.last.planes * pass.plane_units.divisor));
   for_each_group<column_group<T, Size>>(pass.plane_units, pass.last, begin, end, slice, [&](auto& y) {
-    pass.stores_packets ? store_packets(mine, turn, y) : put_back<T>(y, pass.last, slice);
+    pass.stores_vectors ? store_vectors(mine, turn, y) : put_back<T>(y, pass.last, slice);
   });
 }
 
@@ -55,15 +55,15 @@ inline namespace KRONKIT_TARGET {
 template <class T, int Size>
 __global__ void __launch_bounds__(resident_row_warps(Size) * warp_size, 1)
     row_kernel(const __grid_constant__ row_pass pass, const __grid_constant__ operands<T> data) {
-  using arch::shows;
+  using arch::release;
   const row_part<T> mine{pass, data};
-  arch::let_next_kernel_start();
+  arch::launch_dependents();
   mine.find_rows();
   mine.prefetch_source(0);
   stage_row_steps<T, Size>(pass);
-  arch::wait_for_previous_kernel();
+  arch::wait_for_prerequisites();
   __syncthreads();
-  arch::arrive_in_cluster<shows::nothing>();
+  arch::cluster_arrive<release::nothing>();
 
   KRONKIT_NO_UNROLL
   for (int turn = 0; mine.has_row(turn); ++turn) {
@@ -74,18 +74,18 @@ __global__ void __launch_bounds__(resident_row_warps(Size) * warp_size, 1)
       __syncthreads();
       apply_middle_factor<Size>(mine, pass.steps[s]);
     }
-    arch::arrive_in_cluster<shows::own_shared_memory>();
+    arch::cluster_arrive<release::own_shared_memory>();
     mine.prefetch_source(turn + 1);  // Any sooner, and the rows would crowd each other out of L2.
-    arch::wait_for_cluster();
+    arch::cluster_wait();
     apply_last_factor<Size>(mine, turn);
-    if (!pass.stores_packets) {
-      arch::arrive_in_cluster<shows::everything>();
-      arch::wait_for_cluster();
+    if (!pass.stores_vectors) {
+      arch::cluster_arrive<release::everything>();
+      arch::cluster_wait();
       store_slices(mine, turn);
     }
-    arch::arrive_in_cluster<shows::nothing>();  // What it has read has gone into its stores, so the reads are over.
+    arch::cluster_arrive<release::nothing>();  // What it has read has gone into its stores, so the reads are over.
   }
-  arch::wait_for_cluster();  // A block's shared memory ends with it.
+  arch::cluster_wait();  // A block's shared memory ends with it.
 }
 
 }  // namespace KRONKIT_TARGET

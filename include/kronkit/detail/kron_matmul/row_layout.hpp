@@ -69,7 +69,7 @@ inline row_launch describe_row(const problem& job, const machine& card, const mo
   kernel.slice_in = kernel.plane_in * shape.planes(1);
   kernel.slice_out = kernel.plane_out * kernel.last.planes;
   kernel.units_each = round_up(ceil_div(kernel.last.planes * shape.plane_units(), shape.cluster_blocks),
-                               shape.goes_by_lanes() ? bank_row_bytes / packet_bytes : 1);
+                               shape.goes_by_lanes() ? bank_row_bytes / vector_bytes : 1);
   kernel.finish = describe_row_epilogue(job, step);
 
   axis_list axes;
@@ -84,9 +84,9 @@ inline row_launch describe_row(const problem& job, const machine& card, const mo
     }
   }
   kernel.parts = static_cast<unsigned>(kernel.rows.size * shape.cluster_blocks);
-  kernel.loads_pairs = source_remainders % 2 == 0 && is_aligned(source, smaller(2 * card.element_bytes, packet_bytes));
-  kernel.stores_packets =
-      shape.out(0) % 2 == 0 && target_remainders % card.packet_size() == 0 && is_aligned(target, packet_bytes);
+  kernel.loads_pairs = source_remainders % 2 == 0 && is_aligned(source, smaller(2 * card.element_bytes, vector_bytes));
+  kernel.stores_vectors =
+      shape.out(0) % 2 == 0 && target_remainders % card.vector_width() == 0 && is_aligned(target, vector_bytes);
   return {shape.cluster_blocks, shape.warps * warp_size, kernel.slices_offset + shape.slices_each * kernel.last.stride,
           shape.size};
 }

@@ -81,10 +81,10 @@ struct row_part {
     return larger(0, smaller(all - first_slice(), static_cast<int>(pass.slices.divisor)));
   }
 
-  /// Asks L2 for the whole packets among the elements.
+  /// Asks L2 for the whole vectors among the elements.
   KRONKIT_DEVICE static void prefetch(const T* from, int elements) {
-    const auto skipped = static_cast<int>(-reinterpret_cast<std::uintptr_t>(from) % packet_bytes);
-    if (const int bytes = (elements * static_cast<int>(sizeof(T)) - skipped) & -packet_bytes; bytes > 0) {
+    const auto skipped = static_cast<int>(-reinterpret_cast<std::uintptr_t>(from) % vector_bytes);
+    if (const int bytes = (elements * static_cast<int>(sizeof(T)) - skipped) & -vector_bytes; bytes > 0) {
       arch::prefetch_range(reinterpret_cast<const std::byte*>(from) + skipped, bytes);
     }
   }

@@ -27,7 +27,7 @@ KRONKIT_DEVICE lane_pair<To> convert_pair(const lane_pair<From>& pair) {
 template <class T, int Size, bool Held = row_holds_factor(is_complex_v<T>, Size)>
 class patch_factor {
   static constexpr int height = is_complex_v<T> ? 1 : 2;
-  using half_fragment = packet<double>;
+  using half_fragment = aligned_vector<double>;
 
  public:
   using wide = typename fp64_unit<T>::operand;
@@ -50,12 +50,12 @@ class patch_factor {
     }
   }
 
-  /// Calls `emit(i, j, pair)` for each patch of the product with `Width` patches of columns, where `x(d, j)` is the
+  /// Calls `use(i, j, pair)` for each patch of the product with `Width` patches of columns, where `x(d, j)` is the
   /// pair of the one at depth d. The sums of `Bands` bands are in registers together.
   ///
   /// A complex factor also takes real columns, which are real and imaginary parts in turn. It then emits one value.
-  template <int Width, int Bands = bands, class X, class Emit>
-  KRONKIT_DEVICE void multiply(X x, Emit emit) const {
+  template <int Width, int Bands = bands, class X, class Use>
+  KRONKIT_DEVICE void multiply(X x, Use use) const {
     constexpr bool is_real = !is_complex_v<std::decay_t<decltype(x(0, 0).values[0])>>;
     const half_fragment* const mine = Held ? held_ : find_mine();
     KRONKIT_UNROLL
@@ -74,7 +74,7 @@ class patch_factor {
       KRONKIT_UNROLL
       for (int i = 0; i < Bands * height * Width; ++i) {
         if (const int patch = first * height + i / Width; patch < patches) {
-          emit(patch, i % Width, result<is_real>(sums[i / Width / height][i % Width], i / Width % height));
+          use(patch, i % Width, result<is_real>(sums[i / Width / height][i % Width], i / Width % height));
         }
       }
     }
@@ -89,13 +89,13 @@ class patch_factor {
   }
 
   KRONKIT_DEVICE static void accumulate(double (&sums)[4], const half_fragment (&f)[2], lane_pair<double> x) {
-    arch::mma_16x8x8(sums, {f[0][0], f[0][1], f[1][0], f[1][1]}, x.values);
+    arch::mma_m16n8k8(sums, {f[0][0], f[0][1], f[1][0], f[1][1]}, x.values);
   }
 
   KRONKIT_DEVICE static void accumulate(double (&sums)[4], const half_fragment (&f)[2], lane_pair<complex<double>> x) {
     KRONKIT_UNROLL
     for (int e = 0; e < 2; ++e) {
-      arch::mma_16x8x8(sums, {f[e][0], f[e][1], -f[e][1], f[e][0]}, {x.values[e].re, x.values[e].im});
+      arch::mma_m16n8k8(sums, {f[e][0], f[e][1], -f[e][1], f[e][0]}, {x.values[e].re, x.values[e].im});
     }
   }
 

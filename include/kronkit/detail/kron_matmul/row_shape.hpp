@@ -17,9 +17,9 @@ class row_shaper {
     }
     lay_out_slice();
     for (int cluster = 1; cluster <= max_cluster_blocks; ++cluster) {
-      const int slices = ceil_div(slots(modes.size - 1), cluster);
+      const int slices = ceil_div(slot_count(modes.size - 1), cluster);
       const int blocks = blocks_that_fit(slices);
-      if (blocks < least_row_blocks(cluster) || slices * (cluster - 1) >= slots(modes.size - 1)) {
+      if (blocks < least_row_blocks(cluster) || slices * (cluster - 1) >= slot_count(modes.size - 1)) {
         continue;
       }
       if (const double estimated = estimate(cluster, slices, blocks); estimated < clocks) {
@@ -64,7 +64,7 @@ class row_shaper {
   int warps = 0;
 
  private:
-  [[nodiscard]] int slots(int s) const { return larger(in(s), out(s)); }
+  [[nodiscard]] int slot_count(int s) const { return larger(in(s), out(s)); }
 
   [[nodiscard]] int unit_columns() const { return row_unit_columns(card_.element_bytes, card_.is_complex, size); }
   static int warps_of(int blocks) { return larger(least_row_warps, row_warps / blocks); }
@@ -104,7 +104,7 @@ class row_shaper {
   void lay_out_slice() {
     strides[plane_steps] = row_stride(plane_units() * unit_columns() * card_.element_bytes, goes_by_lanes());
     for (int s = plane_steps + 1; s < modes.size; ++s) {
-      strides[s] = row_stride(smaller(strides[s - 1] * slots(s - 1), card_.shared_bytes), goes_by_lanes());
+      strides[s] = row_stride(smaller(strides[s - 1] * slot_count(s - 1), card_.shared_bytes), goes_by_lanes());
     }
   }
 
@@ -130,8 +130,8 @@ class row_shaper {
       arithmetic += groups * units_at_once * unit_columns() * row_column_clocks(card_, size, in(s), false);
       rounds += ceil_div(groups, warps_of(blocks));
     }
-    const bool in_packets = out(0) % 2 == 0 && out(0) * out(1) % card_.packet_size() == 0;
-    arithmetic += static_cast<double>(length_out_) / cluster * row_result_clocks(card_, cluster, in_packets);
+    const bool vectorized = out(0) % 2 == 0 && out(0) * out(1) % card_.vector_width() == 0;
+    arithmetic += static_cast<double>(length_out_) / cluster * row_result_clocks(card_, cluster, vectorized);
 
     const double share = usable_share(cluster, blocks);
     const double bytes = static_cast<double>((length_in_ + length_out_) * card_.element_bytes) / cluster;

@@ -60,7 +60,7 @@ KRONKIT_DEVICE void stage_row_steps(const row_pass& pass) {
   if (std::uint32_t owner = threadIdx.x; static_cast<int>(owner) < larger(pass.last.in, pass.last.out)) {
     const std::uint32_t slice = pass.slices.take_digit(owner);
     shared_header().slices[threadIdx.x] =
-        arch::in_block(arch::dynamic_shared() + slice * pass.last.stride, static_cast<int>(owner));
+        arch::map_shared_rank(arch::dynamic_shared() + slice * pass.last.stride, static_cast<int>(owner));
   }
 }
 

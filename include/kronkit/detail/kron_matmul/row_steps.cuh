@@ -28,23 +28,23 @@ struct column_start {
   }
 };
 
-/// A lane's results: every fourth packet of `Outputs` outputs, which lie `OutputStep` apart.
+/// A lane's results: every fourth vector of `Outputs` outputs, which lie `OutputStep` apart.
 template <class T, int Outputs, int OutputStep, int Packets>
 struct lane_results {
-  static constexpr bool spans_padding = OutputStep > 1;  // Lanes take single packets, which end with the plane.
+  static constexpr bool spans_padding = OutputStep > 1;  // Lanes take single vectors, which end with the plane.
 
-  packet<T> packets[Outputs][Packets];
+  aligned_vector<T> vectors[Outputs][Packets];
   column_start start;
   int first_output;
 
-  /// Calls `visit(packet, output, column, exists)` for each. Both numbers count from the lane's first.
+  /// Calls `visit(vector, output, column, exists)` for each. Both numbers count from the lane's first.
   template <class Visit>
   KRONKIT_DEVICE void for_each(int outputs, Visit visit) {
     KRONKIT_UNROLL
     for (int i = 0; i < Outputs; ++i) {
       KRONKIT_UNROLL
       for (int j = 0; j < Packets; ++j) {
-        visit(packets[i][j], i * OutputStep, j * 4 * packet<T>::size, i * OutputStep < outputs - first_output);
+        visit(vectors[i][j], i * OutputStep, j * 4 * aligned_vector<T>::size, i * OutputStep < outputs - first_output);
       }
     }
   }
@@ -100,13 +100,13 @@ class patch_group {
     __syncwarp();
     const auto keep = [&](int i, int j, auto sums) {
       KRONKIT_UNROLL
-      for (int e = 0; e < packet<T>::size / woven; ++e) {
-        y.packets[i][j / woven][e * woven + j % woven] = convert<T>(sums.values[e]);
+      for (int e = 0; e < aligned_vector<T>::size / woven; ++e) {
+        y.vectors[i][j / woven][e * woven + j % woven] = convert<T>(sums.values[e]);
       }
     };
     factor_.template multiply<width, bands_at_once>([&](int d, int j) { return x[d][j]; }, keep);
-    y.start.offset += lane % 4 * packet_bytes;
-    y.start.position += lane % 4 * packet<T>::size;
+    y.start.offset += lane % 4 * vector_bytes;
+    y.start.position += lane % 4 * aligned_vector<T>::size;
     y.first_output = static_cast<int>(output_of(lane / 4));
     return y;
   }
@@ -119,10 +119,10 @@ class patch_group {
   factor factor_;
 };
 
-/// A lane has a packet of columns, and the sums of all their outputs.
+/// A lane has a vector of columns, and the sums of all their outputs.
 template <class T, int Size>
 class lane_group {
-  static constexpr int width = packet<T>::size;
+  static constexpr int width = aligned_vector<T>::size;
   static constexpr int depth = row_lane_depth(Size);
 
  public:
@@ -144,17 +144,18 @@ class lane_group {
     int done = 0;
     KRONKIT_NO_UNROLL
     do {
-      packet<T> x[depth];
+      aligned_vector<T> x[depth];
       KRONKIT_UNROLL
       for (int k = 0; k < depth; ++k) {
-        x[k] = packet<T>::load(reinterpret_cast<const T*>(slice(smaller(done + k, step_.in - 1)) + y.start.offset));
+        x[k] = aligned_vector<T>::load(
+            reinterpret_cast<const T*>(slice(smaller(done + k, step_.in - 1)) + y.start.offset));
       }
       KRONKIT_UNROLL
       for (int i = 0; i < depth * Size; i += width) {
-        const auto some = packet<T>::load(factor + i);
+        const auto some = aligned_vector<T>::load(factor + i);
         KRONKIT_UNROLL
         for (int j = 0; j < width * width; ++j) {
-          T& sum = y.packets[i % Size + j / width][0][j % width];
+          T& sum = y.vectors[i % Size + j / width][0][j % width];
           sum = multiply_add(some[j / width], x[i / Size][j % width], sum);
         }
       }

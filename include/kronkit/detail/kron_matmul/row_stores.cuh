@@ -8,7 +8,7 @@ namespace kronkit::detail::factorwise {
 
 template <class T, class Results, class Slice>
 KRONKIT_DEVICE void put_back(Results& y, const row_step& step, Slice slice) {
-  y.for_each(step.out, [&](const packet<T>& values, int output, int column, bool exists) {
+  y.for_each(step.out, [&](const aligned_vector<T>& values, int output, int column, bool exists) {
     if (exists) {
       values.store(reinterpret_cast<T*>(slice(y.first_output + output) + y.start.offset) + column);
     }
@@ -21,21 +21,22 @@ template <class T, class Results, class Place, class IsInside>
 KRONKIT_DEVICE void store_results(Results& y, int outputs, const row_epilogue& finish, const operands<T>& data,
                                   Place place, IsInside is_inside) {
   if (finish.scales || finish.reads_target || finish.conjugate) {
-    y.for_each(finish.reads_target ? outputs : 0, [&](packet<T>& values, int output, int column, bool has_old) {
-      const auto old = has_old && is_inside(column) ? packet<T>::load(place(output, column)) : packet<T>{};
+    y.for_each(finish.reads_target ? outputs : 0, [&](aligned_vector<T>& values, int output, int column, bool has_old) {
+      const auto old =
+          has_old && is_inside(column) ? aligned_vector<T>::load(place(output, column)) : aligned_vector<T>{};
       KRONKIT_UNROLL
-      for (int i = 0; i < packet<T>::size; ++i) {
+      for (int i = 0; i < aligned_vector<T>::size; ++i) {
         values[i] = multiply_add(data.beta, old[i], data.alpha * conjugate_if(finish.conjugate, values[i]));
       }
     });
   }
-  y.for_each(outputs, [&](const packet<T>& values, int output, int column, bool exists) {
-    arch::store_packet(place(output, column), values, exists && is_inside(column));
+  y.for_each(outputs, [&](const aligned_vector<T>& values, int output, int column, bool exists) {
+    arch::store_vector(place(output, column), values, exists && is_inside(column));
   });
 }
 
 template <class T, class Results>
-KRONKIT_DEVICE void store_packets(const row_part<T>& mine, int turn, Results& y) {
+KRONKIT_DEVICE void store_vectors(const row_part<T>& mine, int turn, Results& y) {
   const row_pass& pass = mine.pass;
   const int first = y.first_output * pass.slice_out + y.start.plane * pass.plane_out + y.start.position;
   T* const target = mine.row_target(turn) + static_cast<unsigned>(first);
@@ -45,7 +46,7 @@ KRONKIT_DEVICE void store_packets(const row_part<T>& mine, int turn, Results& y)
       [&](int column) { return !Results::spans_padding || column < pass.plane_out - y.start.position; });
 }
 
-/// Where the target has no aligned packets, they are put back, and each block then copies its own slices.
+/// Where the target has no aligned vectors, they are put back, and each block then copies its own slices.
 template <class T>
 KRONKIT_DEVICE void store_slices(const row_part<T>& mine, int turn) {
   const row_pass& pass = mine.pass;

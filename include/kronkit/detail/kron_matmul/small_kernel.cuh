@@ -79,7 +79,7 @@ __global__ void __launch_bounds__(max_small_threads)
     fetch_element(input + i, x + i * pass.x_strides.element);
   }
   fetch_small_factors(pass, batch, part, shared);
-  arch::commit_copies();
+  arch::cp_async_commit();
 
   std::uint32_t stretch = part;
   const small_step& last = pass.steps[pass.steps.size - 1];
@@ -87,7 +87,7 @@ __global__ void __launch_bounds__(max_small_threads)
   const unsigned results = smaller(unsigned{last.rest} * last.out, pass.y_stretch - first_result);
   T* const y = data.target + batch * pass.y_strides.batch + vector * pass.y_strides.vector +
                (stretch * pass.y_stretch + first_result) * pass.y_strides.element;
-  arch::wait_for_copies<0>();
+  arch::cp_async_wait<0>();
 
   KRONKIT_NO_UNROLL
   for (int s = 0; s + 1 < pass.steps.size; ++s) {

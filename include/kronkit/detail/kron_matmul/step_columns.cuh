@@ -6,7 +6,7 @@
 // store the last ones again.
 #pragma once
 
-#include <kronkit/detail/arch/shared_blocks.cuh>
+#include <kronkit/detail/arch/ldmatrix.cuh>
 #include <kronkit/detail/kron_matmul/tile_store.cuh>
 #include <kronkit/detail/kron_matmul/units.cuh>
 
@@ -53,7 +53,7 @@ class element_columns {
 
  public:
   KRONKIT_DEVICE element_columns(const step_operands<T>& on, int group) : on_(on) {
-    const auto starts = packet<int, 4>::load(on.table + group * warp_columns + team::lane() / 4 * 4);
+    const auto starts = aligned_vector<int, 4>::load(on.table + group * warp_columns + team::lane() / 4 * 4);
     KRONKIT_UNROLL
     for (int row = 0; row < 4; ++row) {
       mine_[row] = on.input + my_position(Unit::depth_lanes, on.step.in) * on.stride + starts[row];
@@ -114,8 +114,8 @@ class block_columns {
  public:
   KRONKIT_DEVICE block_columns(const step_operands<T>& on, int group)
       : on_(on),
-        starts_{on.table[group * warp_columns + team::lane() % 16] & -packet_bytes,
-                on.table[group * warp_columns + team::lane() % 16 + 16] & -packet_bytes},
+        starts_{on.table[group * warp_columns + team::lane() % 16] & -vector_bytes,
+                on.table[group * warp_columns + team::lane() % 16 + 16] & -vector_bytes},
         reached_(team::lane() / 16 * 8 * on.stride) {}
 
   /// One load is one fragment, so that it lands in the registers that the multiplication needs.
@@ -125,7 +125,7 @@ class block_columns {
     KRONKIT_UNROLL
     for (int half = 0; half < 2; ++half) {
       std::uint32_t blocks[4];
-      arch::load_blocks<Across>(blocks, on_.input + starts_[half] + my_row(reached_, on_.step.in));
+      arch::ldmatrix<Across>(blocks, on_.input + starts_[half] + my_row(reached_, on_.step.in));
       const std::uint32_t by_column[] = {blocks[0], blocks[2], blocks[1], blocks[3]};
       std::memcpy(static_cast<void*>(&x[half]), by_column, sizeof by_column);
     }
@@ -148,7 +148,7 @@ class block_columns {
       KRONKIT_UNROLL
       for (int n = 0; n < Outputs / 2; ++n) {
         T old[8];
-        arch::load_blocks<Across>(blocks, place(n));
+        arch::ldmatrix<Across>(blocks, place(n));
         std::memcpy(static_cast<void*>(old), blocks, sizeof old);
         KRONKIT_UNROLL
         for (int i = 0; i < 8; ++i) {
@@ -163,7 +163,7 @@ class block_columns {
       for (int row = 0; row < 4; ++row) {
         blocks[row] = round_pair(sums.at(row, n, 0), sums.at(row, n, 1));
       }
-      arch::store_blocks<Across>(place(n), blocks);
+      arch::stmatrix<Across>(place(n), blocks);
     }
   }
 

@@ -30,7 +30,7 @@ inline int columns_along(const fused_pass& kernel, const tile_step& step, int i)
 inline int first_column_axis(const fused_pass& kernel, const tile_step& step) {
   const bool starts_late = kernel.axes[step.axis].stride < warp_size;
   int first = 0;
-  int least_zeros = std::numeric_limits<int>::max();
+  int least_zeros = INT32_MAX;
   for (int n = 0; n < kernel.axes.size; ++n) {
     const int i = starts_late ? (step.axis + n) % kernel.axes.size : n;
     if (const int zeros = trailing_zeros(kernel.axes[i].stride);
@@ -76,13 +76,13 @@ inline void choose_lane_rows(const fused_pass& kernel, int bank_bits, tile_step&
   }
 }
 
-/// Whether the tile consists of aligned packets, before and after the step.
-inline bool has_packets(const machine& card, const fused_pass& kernel, const tile_step& step) {
+/// Whether the tile consists of aligned vectors, before and after the step.
+inline bool has_vectors(const machine& card, const fused_pass& kernel, const tile_step& step) {
   int remainders = step.axis == 0 ? step.in | step.out : columns_along(kernel, step, 0);
   for (int i = 1; i < kernel.axes.size; ++i) {
     remainders |= kernel.axes[i].stride;
   }
-  return remainders % card.packet_size() == 0 && !kernel.load.is_stretch;
+  return remainders % card.vector_width() == 0 && !kernel.load.is_stretch;
 }
 
 inline void deal_columns(const machine& card, const fused_pass& kernel, bool narrow, bool by_lanes, tile_step& step) {
@@ -94,15 +94,15 @@ inline void deal_columns(const machine& card, const fused_pass& kernel, bool nar
   };
   if (by_lanes) {
     step.kind = step_kind::lanes;
-    step.in_packets = has_lane_packets(narrow, card.element_bytes, step.in) && step.axis > 0 && !kernel.finish.is_sum &&
-                      has_packets(card, kernel, step);
-    if (step.in_packets) {
+    step.vectorized = has_lane_vectors(narrow, card.element_bytes, step.in) && step.axis > 0 && !kernel.finish.is_sum &&
+                      has_vectors(card, kernel, step);
+    if (step.vectorized) {
       step.first_column_axis = 0;
       list_columns_in_order();
     } else {
       choose_lane_rows(kernel, bank_bits, step);
     }
-  } else if (card.unit == unit_kind::half && has_packets(card, kernel, step)) {
+  } else if (card.unit == unit_kind::half && has_vectors(card, kernel, step)) {
     step.kind = step.axis == 0 ? step_kind::blocks_along : step_kind::blocks_across;
     list_columns_in_order();
   } else {

@@ -5,7 +5,7 @@
 // last of them on the way out. Past the width of a strip a plane holds leftovers, whose results are dropped.
 #pragma once
 
-#include <kronkit/detail/arch/early_start.cuh>
+#include <kronkit/detail/arch/dependent_launch.cuh>
 #include <kronkit/detail/kron_matmul/row_staging.cuh>
 #include <kronkit/detail/kron_matmul/row_stores.cuh>
 
@@ -17,7 +17,7 @@ namespace kronkit::detail::factorwise {
 template <class T>
 class strip_block {
   static constexpr int size = strip_factor_size(is_complex_v<T>);
-  static constexpr int plane_packets = strip_plane_bytes / packet_bytes;
+  static constexpr int plane_vectors = strip_plane_bytes / vector_bytes;
   using group = column_group<T, size, strip_unit_columns(sizeof(T), is_complex_v<T>), true>;
 
  public:
@@ -30,7 +30,8 @@ class strip_block {
     if (const auto turn = static_cast<int>(threadIdx.x); turn < max_block_strips && has_strip(turn)) {
       const origin at =
           pass_.strips.locate(static_cast<int>(pass_.backwards ? count() - 1 - number(turn) : number(turn)));
-      place(turn) = {at.source, at.target, at.edges % 2 == 1 ? pass_.last_width : plane_packets * packet<T>::size};
+      place(turn) = {at.source, at.target,
+                     at.edges % 2 == 1 ? pass_.last_width : plane_vectors * aligned_vector<T>::size};
     }
   }
 
@@ -44,20 +45,20 @@ class strip_block {
     stage_plane_table(pass_.steps, 0, -1, pass_.planes_in, pass_.buffer_offset, load_table());
   }
 
-  /// A thread copies the same packet of several planes. L2 also fetches those of a neighbouring strip.
+  /// A thread copies the same vector of several planes. L2 also fetches those of a neighbouring strip.
   KRONKIT_DEVICE void start_loading(int turn) const {
-    const auto position = static_cast<int>(threadIdx.x % plane_packets) * packet<T>::size;
+    const auto position = static_cast<int>(threadIdx.x % plane_vectors) * aligned_vector<T>::size;
     if (has_strip(turn) && position < place(turn).width) {
       const T* const source = data_.source + place(turn).source + position;
-      std::byte* const packets = buffer(turn) + position * sizeof(T);
+      std::byte* const vectors = buffer(turn) + position * sizeof(T);
       KRONKIT_UNROLL_BY(4)
-      for (unsigned plane = threadIdx.x / plane_packets; plane < static_cast<unsigned>(pass_.planes_in);
-           plane += blockDim.x / plane_packets) {
-        arch::copy_async<packet_bytes, 2 * strip_plane_bytes>(packets + load_table()[plane],
-                                                              in_plane(source, plane, pass_.source_pitch));
+      for (unsigned plane = threadIdx.x / plane_vectors; plane < static_cast<unsigned>(pass_.planes_in);
+           plane += blockDim.x / plane_vectors) {
+        arch::cp_async<vector_bytes, 2 * strip_plane_bytes>(vectors + load_table()[plane],
+                                                            in_plane(source, plane, pass_.source_pitch));
       }
     }
-    arch::commit_copies();
+    arch::cp_async_commit();
   }
 
   KRONKIT_DEVICE void apply_factor(int turn, int s) const {
@@ -112,16 +113,16 @@ template <class T>
 __global__ void __launch_bounds__(max_strip_threads, 1)
     strip_kernel(const __grid_constant__ strip_pass pass, const __grid_constant__ operands<T> data) {
   const strip_block<T> us(pass, data);
-  arch::let_next_kernel_start();
+  arch::launch_dependents();
   us.find_strips();
   us.stage_steps();
   __syncthreads();
-  arch::wait_for_previous_kernel();
+  arch::wait_for_prerequisites();
   us.start_loading(0);
 
   KRONKIT_NO_UNROLL
   for (int turn = 0; us.has_strip(turn); ++turn) {
-    arch::wait_for_copies<0>();
+    arch::cp_async_wait<0>();
     KRONKIT_NO_UNROLL
     for (int s = 0; s < pass.steps.size; ++s) {
       __syncthreads();

@@ -39,7 +39,7 @@ inline int lay_out_strip(const problem& job, const machine& card, const pass& wh
                          strip_pass& kernel) {
   const int size = strip_factor_size(card.is_complex);
   const bool by_lanes = row_goes_by_lanes(card.element_bytes, size);
-  const auto table_bytes = [](int planes) { return round_up(planes * int{sizeof(int)}, packet_bytes); };
+  const auto table_bytes = [](int planes) { return round_up(planes * int{sizeof(int)}, vector_bytes); };
   int used_bytes = max_block_strips * sizeof(strip_place);
   int planes = kernel.planes_in = static_cast<int>(factors.planes_in);
   int bytes = strip_plane_bytes;

@@ -91,17 +91,17 @@ KRONKIT_DEVICE void for_each_line(const copy_map& map, team us, std::uint32_t ed
   }
 }
 
-/// Copies a tile with `copy_packet(global, shared)` and `copy_element`, as the map allows.
+/// Copies a tile with `copy_vector(global, shared)` and `copy_element`, as the map allows.
 template <class Global, class Shared, class CopyPacket, class CopyElement>
 KRONKIT_DEVICE void copy_tile(const copy_map& map, team us, std::uint32_t edges, bool staged, Global* origin,
-                              Shared* tile, CopyPacket copy_packet, CopyElement copy_element) {
+                              Shared* tile, CopyPacket copy_vector, CopyElement copy_element) {
   if (map.is_stretch) {
     const copy_axis& run = map.axes[0];
     const int length = (edges & run.edge_mask) != 0 ? run.edge_extent : run.extent;
-    for_stretch(length, us.thread(), us.threads(), origin, tile, copy_packet, copy_element);
+    for_stretch(length, us.thread(), us.threads(), origin, tile, copy_vector, copy_element);
   } else {
     for_each_line(map, us, edges, staged, origin, tile,
-                  [&](auto for_items) { map.in_packets ? for_items(copy_packet) : for_items(copy_element); });
+                  [&](auto for_items) { map.vectorized ? for_items(copy_vector) : for_items(copy_element); });
   }
 }
 
@@ -110,9 +110,9 @@ KRONKIT_DEVICE void start_loading(const copy_map& map, team us, std::uint32_t ed
                                   T* tile) {
   copy_tile(
       map, us, edges, staged, source, tile,
-      [](const T* global, T* shared) { arch::copy_async<packet_bytes>(shared, global); },
+      [](const T* global, T* shared) { arch::cp_async<vector_bytes>(shared, global); },
       [](const T* global, T* shared) { fetch_element(shared, global); });
-  arch::commit_copies();
+  arch::cp_async_commit();
 }
 
 }  // namespace kronkit::detail::factorwise

@@ -11,10 +11,10 @@ inline bool is_in_tile(const axis& a) { return a.factor != nullptr || a.chunk > 
 ///
 /// Lanes would meet in one bank along a stride that is a large power of two. Such a stride is padded if fragments run
 /// along it, or if it is the first to hold the columns of a factor that acts within a row of banks. Padding keeps
-/// packets aligned.
+/// vectors aligned.
 template <class Visit>
 index_t lay_out_tile(const machine& card, const axis_list& axes, Visit visit) {
-  const int pad = card.element_bytes == 16 ? 2 : larger(4, card.packet_size());
+  const int pad = card.element_bytes == 16 ? 2 : larger(4, card.vector_width());
   bool holds_columns = false;
   bool has_padding = false;
   index_t elements = 1;
@@ -53,7 +53,7 @@ struct staged_shape {
     bytes += card.has_lone_output(a.in, a.out) ? depths * fragment_depth(card.unit) * card.element_bytes : 0;
     if (fits_lanes(card, a.in, a.out)) {
       const int row_bytes = lane_row_length(card.element_bytes) * larger(card.element_bytes, 4);
-      bytes = larger(bytes, round_up(static_cast<int>(a.out) * row_bytes, packet_bytes));
+      bytes = larger(bytes, round_up(static_cast<int>(a.out) * row_bytes, vector_bytes));
     }
   }
 };

@@ -20,7 +20,7 @@ class tile_shaper {
       by_target_.insert_sorted(i, [&](int j, int k) { return axes[j].target_stride < axes[k].target_stride; });
       total_elements_ = saturating_product(total_elements_, larger(a.in, a.out));
       if (a.factor != nullptr) {
-        // Contiguous columns that are whole packets would put four lanes in each bank.
+        // Contiguous columns that are whole vectors would put four lanes in each bank.
         a.by_lanes = fits_lanes(card, a.in, a.out) && (i > 0 || a.chunk % 4 != 0);
         own_factors_ = own_factors_ || a.factor->batched;
         widest_ = larger(widest_, a.chunk);
@@ -211,7 +211,7 @@ class tile_shaper {
   /// Gives a free axis a chunk of at most `most`, a power of two unless the axis then splits more evenly.
   void widen(axis& a, index_t most) const {
     const index_t chunk = index_t{1} << floor_log2(most);
-    const index_t even = round_up(ceil_div(a.in, ceil_div(a.in, chunk)), card_.packet_size());
+    const index_t even = round_up(ceil_div(a.in, ceil_div(a.in, chunk)), card_.vector_width());
     a.chunk = larger(a.chunk, a.in <= most ? a.in : smaller(chunk, even));
   }
 
@@ -259,7 +259,7 @@ class tile_shaper {
     grow(widest_ * columns);
     const index_t alignment =
         run_alignment(&axis::source_stride, extend_run(by_source_, &axis::source_stride, &axis::in, 0));
-    const int room = run_bytes > 0 && alignment % packet_bytes != 0 ? l1_room(card_) : 0;
+    const int room = run_bytes > 0 && alignment % vector_bytes != 0 ? l1_room(card_) : 0;
     shared_bytes_ = card_.shared_bytes - room;
     if (room > 0 && may_lose_pass()) {
       shared_bytes_ = card_.shared_bytes;
@@ -297,17 +297,17 @@ class tile_shaper {
   /// `work` is the clocks of arithmetic for each element.
   double estimate(int teams, double work) {
     double transfer = 0;
-    bool in_packets = true;
+    bool vectorized = true;
     const auto add_transfers = [&](const axis_order& order, auto stride, auto extent, int count) {
       const index_t run = extend_run(order, stride, extent, 0);
       const index_t alignment = run_alignment(stride, run);
       transfer += count * transfer_clocks(card_, run * card_.element_bytes, alignment);
-      in_packets = in_packets && alignment % packet_bytes == 0;
+      vectorized = vectorized && alignment % vector_bytes == 0;
     };
     add_transfers(by_source_, &axis::source_stride, &axis::in, 1);
     add_transfers(by_target_, &axis::target_stride, &axis::out, copies_);
 
-    work += in_packets ? 0 : single_copy_clocks;
+    work += vectorized ? 0 : single_copy_clocks;
     const index_t each = larger(elements(), total_elements_ / card_.multiprocessors);
     return launch_clocks + static_cast<double>(each) * fused_clocks(transfer, work, teams);
   }

@@ -40,7 +40,7 @@ class factor_stager {
   using operand = typename Unit::operand;
   using wide = accumulator_t<operand>;
   static constexpr int per_slot = Unit::lane_depth * Unit::lane_outputs;
-  static constexpr int per_fragment = Unit::slots * per_slot;
+  static constexpr int per_fragment = Unit::slot_count * per_slot;
   static constexpr int per_row = lane_row_length(sizeof(T));
 
  public:

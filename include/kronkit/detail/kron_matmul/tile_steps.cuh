@@ -55,18 +55,18 @@ template <int In, bool Narrow, class T>
 KRONKIT_DEVICE void apply_by_lanes(const step_operands<T>& on) {
   KRONKIT_NO_UNROLL
   for (int first = on.us.warp * lane_step_columns; first < on.step.columns; first += on.us.warps * lane_step_columns) {
-    const auto starts = packet<int, 4>::load(on.table + first + 4 * team::lane());
+    const auto starts = aligned_vector<int, 4>::load(on.table + first + 4 * team::lane());
     accumulator_t<T> x[In][4];
-    if constexpr (has_lane_packets(Narrow, sizeof(T), In)) {
-      if (on.step.in_packets) {
-        int at = starts[0] & -packet_bytes;
+    if constexpr (has_lane_vectors(Narrow, sizeof(T), In)) {
+      if (on.step.vectorized) {
+        int at = starts[0] & -vector_bytes;
         KRONKIT_UNROLL
         for (int k = 0; k < In; ++k) {
-          const auto values = packet<T>::load(reinterpret_cast<const T*>(on.input + at + k * on.stride));
+          const auto values = aligned_vector<T>::load(reinterpret_cast<const T*>(on.input + at + k * on.stride));
           std::memcpy(x[k], &values, sizeof values);
         }
         for_each_output(on, x, [&](const T(&y)[4]) {
-          packet<T>{{y[0], y[1], y[2], y[3]}}.store(reinterpret_cast<T*>(on.output + at));
+          aligned_vector<T>{{y[0], y[1], y[2], y[3]}}.store(reinterpret_cast<T*>(on.output + at));
           at += on.stride;
         });
         continue;
@@ -89,13 +89,14 @@ class factor_cursor {
 
  public:
   KRONKIT_DEVICE factor_cursor(const std::byte* factor, int first_fragment)
-      : next_(reinterpret_cast<const entries*>(factor) + first_fragment * Unit::slots + Unit::slot_of(team::lane())) {}
+      : next_(reinterpret_cast<const entries*>(factor) + first_fragment * Unit::slot_count +
+              Unit::slot_of(team::lane())) {}
 
   /// Returns what loads fragment n of the next depth, of which there are `fragments`.
   KRONKIT_DEVICE auto take_depth(int fragments) {
     const entries* const depth = next_;
-    next_ += fragments * Unit::slots;
-    return [depth](int n) { return depth[n * Unit::slots]; };
+    next_ += fragments * Unit::slot_count;
+    return [depth](int n) { return depth[n * Unit::slot_count]; };
   }
 
  private:

@@ -6,11 +6,11 @@
 
 namespace kronkit::detail::factorwise {
 
-/// A packet, or a single element at any legal address.
+/// A vector, or a single element at any legal address.
 template <class T, bool InPackets>
 struct item {
-  static constexpr int width = InPackets ? packet<T>::size : 1;
-  using values = packet<T, width>;
+  static constexpr int width = InPackets ? aligned_vector<T>::size : 1;
+  using values = aligned_vector<T, width>;
 
   KRONKIT_DEVICE static values load(const T* global) {
     if constexpr (InPackets) {
@@ -22,7 +22,7 @@ struct item {
 
   KRONKIT_DEVICE static void store(T* global, const values& v) {
     if constexpr (InPackets) {
-      arch::store_packet(global, v);
+      arch::store_vector(global, v);
     } else {
       store_element(global, v[0]);
     }
@@ -129,9 +129,9 @@ KRONKIT_DEVICE void store_tile(const fused_pass& pass, const operands<T>& data, 
       !has_weights(finish) && has_result(pass)) {
     copy_tile(
         pass.store, us, at.edges, true, data.target + at.target, result,
-        [](T* global, const T* shared) { arch::store_packet(global, packet<T>::load(shared)); },
+        [](T* global, const T* shared) { arch::store_vector(global, aligned_vector<T>::load(shared)); },
         [](T* global, const T* shared) { store_element(global, *shared); });
-  } else if (pass.store.in_packets) {
+  } else if (pass.store.vectorized) {
     finishing_store<T, true>(pass, data, at, input, result).run(us);
   } else {
     finishing_store<T, false>(pass, data, at, input, result).run(us);

@@ -20,7 +20,7 @@ KRONKIT_DEVICE void fetch_element(T* shared, const T* global, bool valid = true)
     fetch_element(&shared->re, parts, valid);
     fetch_element(&shared->im, parts + 1, valid);
   } else if constexpr (sizeof(T) >= 4) {
-    arch::copy_async<sizeof(T), cache_line_bytes>(shared, global, valid);
+    arch::cp_async<sizeof(T), cache_line_bytes>(shared, global, valid);
   } else {
     *shared = valid ? *global : T{};
   }
@@ -43,12 +43,12 @@ KRONKIT_DEVICE int bytes_into_line(const void* address) {
   return static_cast<int>(reinterpret_cast<std::uintptr_t>(address) % cache_line_bytes);
 }
 
-/// A stretch is one run of memory, which shared memory holds equally far into a packet at least. Threads share out the
-/// calls `copy_packet(global, shared)`, and `copy_element` for the few at each end.
+/// A stretch is one run of memory, which shared memory holds equally far into a vector at least. Threads share out the
+/// calls `copy_vector(global, shared)`, and `copy_element` for the few at each end.
 template <class Global, class Shared, class CopyPacket, class CopyElement>
 KRONKIT_DEVICE void for_stretch(int length, int thread, int threads, Global* global, Shared* shared,
-                                CopyPacket copy_packet, CopyElement copy_element) {
-  constexpr int width = packet_bytes / sizeof(Global);
+                                CopyPacket copy_vector, CopyElement copy_element) {
+  constexpr int width = vector_bytes / sizeof(Global);
   const int head = smaller(length, (width - bytes_into_line(global) / int{sizeof(Global)}) & (width - 1));
   const int body = (length - head) & -width;
   int at = head + thread * width;
@@ -56,12 +56,12 @@ KRONKIT_DEVICE void for_stretch(int length, int thread, int threads, Global* glo
   for (; at + 3 * threads * width < head + body; at += 4 * threads * width) {
     KRONKIT_UNROLL
     for (int i = 0; i < 4; ++i) {
-      copy_packet(global + (at + i * threads * width), shared + (at + i * threads * width));
+      copy_vector(global + (at + i * threads * width), shared + (at + i * threads * width));
     }
   }
   KRONKIT_NO_UNROLL
   for (; at < head + body; at += threads * width) {
-    copy_packet(global + at, shared + at);
+    copy_vector(global + at, shared + at);
   }
   if (const int i = thread < head ? thread : thread + body; i < length) {
     copy_element(global + i, shared + i);
@@ -69,7 +69,7 @@ KRONKIT_DEVICE void for_stretch(int length, int thread, int threads, Global* glo
 }
 
 /// The product of the diagonal factors at `position` of their joint index; in a sum, their sum with the identities.
-/// If `along`, the packet runs along the fastest of them. Otherwise all of its weights are the same.
+/// If `along`, the vector runs along the fastest of them. Otherwise all of its weights are the same.
 template <class T, int Width>
 KRONKIT_DEVICE void find_weights(const epilogue& finish, index_t batch, index_t position, bool along,
                                  accumulator_t<T> (&weights)[Width]) {

@@ -68,7 +68,7 @@ struct machine {
   bool has_clusters;
 
   [[nodiscard]] gemm_tuning gemm() const { return gemm_tuning_for(unit, element_bytes, sum_bytes); }
-  [[nodiscard]] int packet_size() const { return packet_bytes / element_bytes; }
+  [[nodiscard]] int vector_width() const { return vector_bytes / element_bytes; }
 
   /// On one multiprocessor, if each takes so much shared memory.
   [[nodiscard]] int blocks_that_fit(int bytes) const {
@@ -168,10 +168,10 @@ KRONKIT_HOST_DEVICE constexpr bool row_goes_by_lanes(int element_bytes, int size
   return element_bytes == 4 && size <= 16;
 }
 
-/// The packets that such a lane has in flight.
+/// The vectors that such a lane has in flight.
 KRONKIT_HOST_DEVICE constexpr int row_lane_depth(int size) { return size == patch_size ? 8 : 4; }
 
-/// A lane takes a packet of columns. In patches, a warp takes as many as give each lane up to 32 registers of sums.
+/// A lane takes a vector of columns. In patches, a warp takes as many as give each lane up to 32 registers of sums.
 KRONKIT_HOST_DEVICE constexpr int row_unit_columns(int element_bytes, bool is_complex, int size) {
   return row_goes_by_lanes(element_bytes, size) ? 4 : (is_complex ? 256 : 512) / (size == 24 ? 32 : size);
 }
@@ -193,7 +193,7 @@ inline constexpr int least_strip_planes = 192;
 inline constexpr int strip_plane_bytes = cache_line_bytes;
 
 KRONKIT_HOST_DEVICE constexpr int strip_unit_columns(int element_bytes, bool is_complex) {
-  return (row_goes_by_lanes(element_bytes, strip_factor_size(is_complex)) ? packet_bytes : strip_plane_bytes) /
+  return (row_goes_by_lanes(element_bytes, strip_factor_size(is_complex)) ? vector_bytes : strip_plane_bytes) /
          element_bytes;
 }
 
@@ -260,8 +260,8 @@ KRONKIT_HOST_DEVICE constexpr int lane_row_length(int element_bytes) { return el
 /// A lane then has four columns, so that each entry of the factor serves four times.
 inline constexpr int lane_step_columns = 4 * warp_size;
 
-/// If they are neighbours, the narrow build moves them as one packet, except at the size where that would spill.
-KRONKIT_HOST_DEVICE constexpr bool has_lane_packets(bool narrow, int element_bytes, int in) {
+/// If they are neighbours, the narrow build moves them as one vector, except at the size where that would spill.
+KRONKIT_HOST_DEVICE constexpr bool has_lane_vectors(bool narrow, int element_bytes, int in) {
   return narrow && element_bytes == 4 && in <= 8;
 }
 
@@ -297,8 +297,8 @@ inline constexpr int bundle_tiles = 4;
 
 /// How many of the teams may be loading at a time. With more, they get their tiles together and fall into step. Floats
 /// take longer to multiply for their size, most of all at odd sizes, so fewer keep memory busy.
-inline int loading_teams(const machine& card, int teams, bool in_packets) {
-  return card.element_bytes != 4 ? ceil_div(teams, 2) : larger(1, teams / (in_packets ? 2 : 3));
+inline int loading_teams(const machine& card, int teams, bool vectorized) {
+  return card.element_bytes != 4 ? ceil_div(teams, 2) : larger(1, teams / (vectorized ? 2 : 3));
 }
 
 /// Elements that are copied one by one pass through L1. When that runs out of room they hold up all accesses to shared

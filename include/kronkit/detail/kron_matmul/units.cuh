@@ -20,7 +20,7 @@ namespace kronkit::detail::factorwise {
 inline constexpr int output_lanes = 4;
 
 template <class Operand, int Size>
-struct alignas(smaller<std::size_t>(Size * sizeof(Operand), packet_bytes)) fragment {
+struct alignas(smaller<std::size_t>(Size * sizeof(Operand), vector_bytes)) fragment {
   Operand values[Size];
 };
 
@@ -35,7 +35,7 @@ struct plain_unit {
   static constexpr int depth = fragment_depth(kind);
   static constexpr int lane_depth = depth;
   static constexpr int lane_outputs = 2;
-  static constexpr int slots = 4;
+  static constexpr int slot_count = 4;
   static constexpr int depth_lanes = 1;
   using data_fragment = fragment<operand, 2 * lane_depth>;
   using factor_fragment = fragment<operand, lane_outputs * lane_depth>;
@@ -64,7 +64,7 @@ struct matrix_unit {
   static constexpr int depth = fragment_depth(kind);
   static constexpr int lane_depth = depth / 4;
   static constexpr int lane_outputs = 1;
-  static constexpr int slots = warp_size;
+  static constexpr int slot_count = warp_size;
   static constexpr int depth_lanes = 4;
   using data_fragment = fragment<operand, 2 * lane_depth>;
   using factor_fragment = fragment<operand, lane_depth>;
@@ -88,18 +88,18 @@ struct fp64_unit : matrix_unit<std::conditional_t<is_complex_v<T>, complex<doubl
     if constexpr (is_complex_v<T>) {
       double re[4] = {c[0].re, c[1].re, c[2].re, c[3].re};
       double im[4] = {c[0].im, c[1].im, c[2].im, c[3].im};
-      arch::mma_16x8x4(re, x0.re, x1.re, entry.re);
-      arch::mma_16x8x4(im, x0.im, x1.im, entry.re);
+      arch::mma_m16n8k4(re, x0.re, x1.re, entry.re);
+      arch::mma_m16n8k4(im, x0.im, x1.im, entry.re);
       if (!real) {
-        arch::mma_16x8x4(re, x0.im, x1.im, -entry.im);
-        arch::mma_16x8x4(im, x0.re, x1.re, entry.im);
+        arch::mma_m16n8k4(re, x0.im, x1.im, -entry.im);
+        arch::mma_m16n8k4(im, x0.re, x1.re, entry.im);
       }
       KRONKIT_UNROLL
       for (int j = 0; j < 4; ++j) {
         c[j] = {re[j], im[j]};
       }
     } else {
-      arch::mma_16x8x4(c, x0, x1, entry);
+      arch::mma_m16n8k4(c, x0, x1, entry);
     }
   }
 };
@@ -115,7 +115,7 @@ struct half_unit : matrix_unit<T, unit_kind::half> {
     std::uint32_t entries[2];
     std::memcpy(columns, &x, sizeof columns);
     std::memcpy(entries, &f, sizeof entries);
-    arch::mma_16x8x16<T>(c, {columns[0], columns[2], columns[1], columns[3]}, entries);
+    arch::mma_m16n8k16<T>(c, {columns[0], columns[2], columns[1], columns[3]}, entries);
   }
 };
 

@@ -45,8 +45,8 @@ struct factor_plan {
 struct read_ahead {
   struct stream {
     const std::byte* data = nullptr;
-    index_t packets = 0;
-    index_t piece_256ths = 0;  ///< What one block fetches, in 256ths of a packet.
+    index_t vectors = 0;
+    index_t piece_256ths = 0;  ///< What one block fetches, in 256ths of a vector.
   };
 
   int count = 0;
@@ -57,20 +57,20 @@ struct read_ahead {
 
 enum class store_kind : std::uint8_t {
   elements,
-  packets,
-  evicted_packets,  ///< They leave L2 first, and so do not push out the inputs.
+  vectors,
+  evicted_vectors,  ///< They leave L2 first, and so do not push out the inputs.
 };
 
 /// All of a plan but its factors.
 struct sweep_geometry {
   void* output = nullptr;
   store_kind stores = store_kind::elements;
-  std::uint32_t alignment = 1;  ///< In elements. A line's packets start at its first such boundary.
+  std::uint32_t alignment = 1;  ///< In elements. A line's vectors start at its first such boundary.
   std::uint32_t line_length = 0;
   std::uint32_t steps = 1;  ///< Of each thread.
   std::uint32_t line_threads = 0;
   fast_divisor period;
-  fast_divisor period_packets;
+  fast_divisor period_vectors;
   fast_divisor lines;
   fast_divisor piece;  ///< So many neighbouring threads share a line, before the next take the same part of the next.
 
@@ -186,10 +186,10 @@ inline read_ahead plan_read_ahead(const product& job, const sweep& chosen, index
     const index_t slice_bytes = swept.stride[f] * job.entry_bytes(f);
     if (is_streamed(job, chosen, f, device) && job.is_packed(f) && slice_bytes * swept.extent == job.factor_bytes(f)) {
       const auto* data = static_cast<const std::byte*>(job.factors[f].data);
-      const auto unaligned = static_cast<index_t>((0 - reinterpret_cast<std::uintptr_t>(data)) % packet_bytes);
-      const index_t swept_packets = slice_bytes * chosen.stride * chosen.steps * chosen.relays / packet_bytes;
-      made.streams[made.count++] = {data + unaligned, (job.factor_bytes(f) - unaligned) / packet_bytes,
-                                    256 * swept_packets * round_blocks / (fetching_blocks * blocks)};
+      const auto unaligned = static_cast<index_t>((0 - reinterpret_cast<std::uintptr_t>(data)) % vector_bytes);
+      const index_t swept_vectors = slice_bytes * chosen.stride * chosen.steps * chosen.relays / vector_bytes;
+      made.streams[made.count++] = {data + unaligned, (job.factor_bytes(f) - unaligned) / vector_bytes,
+                                    256 * swept_vectors * round_blocks / (fetching_blocks * blocks)};
     }
   }
   return made;
@@ -201,14 +201,14 @@ inline full_plan plan_sweep(const product& job, const card& device) {
   full_plan plan;
   plan.output = job.output;
   if (job.axes[0].output_stride == 1 && is_aligned(job.output, job.element_bytes)) {
-    plan.stores = mostly_writes ? store_kind::evicted_packets : store_kind::packets;
+    plan.stores = mostly_writes ? store_kind::evicted_vectors : store_kind::vectors;
     plan.alignment = static_cast<std::uint32_t>(chosen.alignment);
   }
   plan.line_length = static_cast<std::uint32_t>(chosen.line_length);
   plan.steps = static_cast<std::uint32_t>(chosen.steps);
   plan.period = fast_divisor(chosen.period);
-  plan.period_packets = fast_divisor(chosen.period / job.packet_size());
-  plan.line_threads = static_cast<std::uint32_t>(plan.period_packets.divisor * chosen.relays);
+  plan.period_vectors = fast_divisor(chosen.period / job.vector_width());
+  plan.line_threads = static_cast<std::uint32_t>(plan.period_vectors.divisor * chosen.relays);
   plan.lines = fast_divisor(job.element_count() / chosen.line_length);
 
   // Lines that advance side by side fetch their common entries from memory once. Short ones would idle many threads.

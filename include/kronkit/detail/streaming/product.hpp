@@ -49,7 +49,7 @@ struct product {
 
   [[nodiscard]] int factor_count() const { return static_cast<int>(factors.size()); }
   [[nodiscard]] int axis_count() const { return static_cast<int>(axes.size()); }
-  [[nodiscard]] index_t packet_size() const { return packet_bytes / element_bytes; }
+  [[nodiscard]] index_t vector_width() const { return vector_bytes / element_bytes; }
   [[nodiscard]] index_t entry_bytes(int factor) const { return factors[factor].real ? real_bytes : element_bytes; }
 
   /// Returns the new axis's number.
@@ -179,10 +179,10 @@ inline int axis_to_split(const product& job, index_t limit) {
     const axis& each = job.axes[i];
     index_t stride = each.output_stride;
     for (int f = 0; f < job.factor_count(); ++f) {
-      stride = std::max(stride, each.stride[f]);
+      stride = larger(stride, each.stride[f]);
     }
     const index_t reach = (each.extent - 1) * stride;
-    total_reach += std::min(reach, limit);
+    total_reach += smaller(reach, limit);
     if (reach > furthest_reach) {
       furthest = i;
       furthest_reach = reach;

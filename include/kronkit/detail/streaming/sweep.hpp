@@ -2,8 +2,8 @@
 //
 // Output elements are numbered in the order of their addresses, so an element's number is a mixed-radix number with a
 // digit per axis. The lowest digits span a *line*, which is evenly spaced in memory, and the top one of these is the
-// *swept* axis. A thread takes a packet in a line, then the packets one *period* after another. A period is a whole
-// number of steps along the swept axis and of packets, so all other digits and the alignment stay as they were.
+// *swept* axis. A thread takes a vector in a line, then the vectors one *period* after another. A period is a whole
+// number of steps along the swept axis and of vectors, so all other digits and the alignment stay as they were.
 // The factors that follow the swept axis are *moving*; the others are multiplied once per thread.
 #pragma once
 
@@ -34,7 +34,7 @@ inline bool is_moving(const product& job, int swept, int factor) {
   return job.factors[factor].data != nullptr && (along.stride[factor] != 0 || along.gap_factor == factor);
 }
 
-/// If not, each thread takes one packet, and all factors count as fixed.
+/// If not, each thread takes one vector, and all factors count as fixed.
 inline bool can_step(const product& job, int swept) {
   int moving = 0;
   for (int f = 0; f < job.factor_count(); ++f) {
@@ -44,16 +44,16 @@ inline bool can_step(const product& job, int swept) {
 }
 
 /// Roughly the instructions that a thread spends before its first step.
-inline index_t set_up_cost(const product& job) { return 120 + (30 + 8 * job.packet_size()) * job.axis_count(); }
+inline index_t set_up_cost(const product& job) { return 120 + (30 + 8 * job.vector_width()) * job.axis_count(); }
 
 /// Just enough to hide the set-up behind the memory traffic, since longer sweeps scatter the accesses that are in
 /// flight. A small job takes fewer, to have two blocks for each multiprocessor.
 inline index_t wanted_steps(const product& job, const card& device) {
   const index_t written = job.output_bytes();
   const index_t read = job.input_bytes();
-  const index_t hiding = std::max<index_t>(ceil_div(set_up_cost(job) * written, spare_instructions * (written + read)),
-                                           8 * read < written ? 2 * steps_in_flight : 0);
-  const index_t filling = written / packet_bytes / (2 * block_threads * device.multiprocessors);
+  const index_t hiding = larger<index_t>(ceil_div(set_up_cost(job) * written, spare_instructions * (written + read)),
+                                         8 * read < written ? 2 * steps_in_flight : 0);
+  const index_t filling = written / vector_bytes / (2 * block_threads * device.multiprocessors);
   return round_up(std::clamp<index_t>(filling, 1, hiding), steps_in_flight);
 }
 
@@ -66,10 +66,10 @@ inline sweep sweep_along(const product& job, int swept, index_t alignment_bytes,
   sweep made{swept, below * extent, alignment_bytes / job.element_bytes};
 
   // A period is as long as a block if the line allows it, and never shorter than a cache line.
-  const index_t least = std::max(std::min(ceil_div(block_threads * job.packet_size(), below), extent / steps),
-                                 ceil_div(cache_line_bytes / job.element_bytes, below));
+  const index_t least = larger(smaller(ceil_div(block_threads * job.vector_width(), below), extent / steps),
+                               ceil_div(cache_line_bytes / job.element_bytes, below));
   const index_t aligned = round_up(least, made.alignment / std::gcd(below, made.alignment));
-  made.stride = can_step(job, swept) ? std::min(aligned, extent) : extent;
+  made.stride = can_step(job, swept) ? smaller(aligned, extent) : extent;
   made.period = round_up(made.stride * below, made.alignment);
 
   const index_t line_steps = ceil_div(extent, made.stride);
@@ -78,7 +78,7 @@ inline sweep sweep_along(const product& job, int swept, index_t alignment_bytes,
   return made;
 }
 
-/// Roughly the instructions per packet. What burdens the memory instead counts as some more.
+/// Roughly the instructions per vector. What burdens the memory instead counts as some more.
 inline index_t cost_of(const product& job, const sweep& candidate) {
   const index_t set_up = set_up_cost(job) / candidate.steps;
   const index_t line_ends = 4 * set_up_cost(job) * candidate.alignment / candidate.line_length;
@@ -110,7 +110,7 @@ inline sweep choose_sweep(const product& job, const card& device) {
     if (i > 0 && job.axes[i].output_stride != job.axes[i - 1].output_stride * job.axes[i - 1].extent) {
       break;
     }
-    for (const index_t alignment_bytes : {index_t{packet_bytes}, sector_bytes, cache_line_bytes}) {
+    for (const index_t alignment_bytes : {index_t{vector_bytes}, sector_bytes, cache_line_bytes}) {
       const sweep candidate = sweep_along(job, i, alignment_bytes, steps);
       if (const index_t cost = cost_of(job, candidate); cost <= least_cost) {
         best = candidate;

@@ -1,8 +1,8 @@
 // Writes a product of broadcast factors in one pass; sweep.hpp defines lines, periods and the swept axis.
 //
-// A thread owns one aligned packet in each of several periods. It finds its elements' digits once, and multiplies up
+// A thread owns one aligned vector in each of several periods. It finds its elements' digits once, and multiplies up
 // the factors that the swept axis leaves alone. A step then costs no division: only the loads of the moving factors,
-// the multiplies and one wide store. The few elements at a line's ends that fill no packet are done one by one.
+// the multiplies and one wide store. The few elements at a line's ends that fill no vector are done one by one.
 // Each element is read before it is written, and by the same thread, so the output may be a factor.
 #pragma once
 
@@ -53,10 +53,10 @@ KRONKIT_DEVICE void fetch_ahead(const read_ahead& ahead) {
   for (int i = 0; i < ahead.count; ++i) {
     const read_ahead::stream& stream = ahead.streams[i];
     const index_t first = piece * stream.piece_256ths / 256;
-    const index_t end = smaller((piece + 1) * stream.piece_256ths / 256, stream.packets);
+    const index_t end = smaller((piece + 1) * stream.piece_256ths / 256, stream.vectors);
     if (first < end) {
-      arch::prefetch_range(stream.data + first * packet_bytes,
-                           static_cast<std::uint32_t>((end - first) * packet_bytes));
+      arch::prefetch_range(stream.data + first * vector_bytes,
+                           static_cast<std::uint32_t>((end - first) * vector_bytes));
     }
   }
 }
@@ -111,7 +111,7 @@ struct products {
   }
 
   /// The first complex factor is copied, because 1 + 0i times Inf has a NaN part.
-  KRONKIT_DEVICE void multiply(const packet<T, Width>& entries, bool conjugate) {
+  KRONKIT_DEVICE void multiply(const aligned_vector<T, Width>& entries, bool conjugate) {
     KRONKIT_UNROLL
     for (int e = 0; e < Width; ++e) {
       const auto entry = convert<accumulator_t<T>>(conjugate_if(conjugate, entries[e]));
@@ -134,7 +134,7 @@ KRONKIT_DEVICE products<T, Width> fixed_products(const Plan& plan, const scale<T
     }
     std::uint32_t offsets[Width];
     find_offsets(plan, factor, first, offsets);
-    packet<T, Width> entries;
+    aligned_vector<T, Width> entries;
     KRONKIT_UNROLL
     for (int e = 0; e < Width; ++e) {
       entries[e] = zeros.stays_zero(e) ? T{} : load_entry<T>(factor.data, offsets[e], factor.real, false);
@@ -155,7 +155,7 @@ class moving_factor {
     const factor_plan& factor = plan.factors[f];
     find_offsets(plan, factor, first, offsets_);
     is_wide_ = !Policy::masked && !(is_complex_v<T> && factor.real) && plan.entry_steps[f] % width == 0 &&
-               (reinterpret_cast<std::uintptr_t>(factor.data) + offsets_[0] * sizeof(T)) % packet_bytes == 0;
+               (reinterpret_cast<std::uintptr_t>(factor.data) + offsets_[0] * sizeof(T)) % vector_bytes == 0;
     KRONKIT_UNROLL
     for (int e = 1; e < width; ++e) {
       is_wide_ = is_wide_ && offsets_[e] == offsets_[0] + e;
@@ -170,8 +170,8 @@ class moving_factor {
     if (is_wide_) {
       KRONKIT_UNROLL
       for (int u = 0; u < Policy::unroll; ++u) {
-        entries[u] =
-            packet<T>::load(static_cast<const T*>(factor.data) + (offsets_[0] + steps[u] * plan.entry_steps[f]));
+        entries[u] = aligned_vector<T>::load(static_cast<const T*>(factor.data) +
+                                             (offsets_[0] + steps[u] * plan.entry_steps[f]));
       }
     } else if (is_complex_v<T> && factor.real) {
       gather<real_t<T>>(factor.data, plan.entry_steps[f], steps, zeros);
@@ -180,7 +180,7 @@ class moving_factor {
     }
   }
 
-  packet<T> entries[Policy::unroll];
+  aligned_vector<T> entries[Policy::unroll];
 
  private:
   template <class Stored>
@@ -202,22 +202,23 @@ class moving_factor {
 };
 
 template <class T>
-KRONKIT_DEVICE void write_packet(const sweep_geometry& plan, T* line, std::uint32_t position, const packet<T>& values) {
+KRONKIT_DEVICE void write_vector(const sweep_geometry& plan, T* line, std::uint32_t position,
+                                 const aligned_vector<T>& values) {
   if (plan.stores == store_kind::elements) {
     KRONKIT_UNROLL
-    for (int e = 0; e < packet<T>::size; ++e) {
+    for (int e = 0; e < aligned_vector<T>::size; ++e) {
       store_element(line + (position + e) * plan.digits[0].output_stride, values[e]);
     }
-  } else if (plan.stores == store_kind::packets) {
+  } else if (plan.stores == store_kind::vectors) {
     values.store(line + position);
   } else {
     arch::store_evicted(line + position, values);
   }
 }
 
-/// Writes `step_count` packets of a line, the first at `position`, which is element number `first`.
+/// Writes `step_count` vectors of a line, the first at `position`, which is element number `first`.
 template <class Policy, class T>
-KRONKIT_DEVICE void sweep_packets(const sweep_plan<Policy::capacity>& plan, const scale<T>& alpha, T* line,
+KRONKIT_DEVICE void sweep_vectors(const sweep_plan<Policy::capacity>& plan, const scale<T>& alpha, T* line,
                                   std::uint32_t position, std::uint32_t first, std::uint32_t step_count) {
   const auto is_used = [&](int f) { return !Policy::masked || f < plan.moving_count; };
   const zero_pattern<Policy::width, Policy::masked> zeros(plan, first, plan.moving_gap);
@@ -246,12 +247,12 @@ KRONKIT_DEVICE void sweep_packets(const sweep_plan<Policy::capacity>& plan, cons
       for (int f = 0; f < Policy::moving && is_used(f); ++f) {
         result.multiply(moving[f].entries[u], plan.factors[f].conjugate);
       }
-      packet<T> values;
+      aligned_vector<T> values;
       KRONKIT_UNROLL
       for (int e = 0; e < Policy::width; ++e) {
         values[e] = zeros.is_zero(e, steps[u]) ? T{} : convert<T>(result.values[e]);
       }
-      write_packet(plan, line, position + steps[u] * plan.period.divisor, values);
+      write_vector(plan, line, position + steps[u] * plan.period.divisor, values);
     }
   }
 }
@@ -285,7 +286,7 @@ __global__ void __launch_bounds__(block_threads)
     line += digit_of(plan, i, line_start) * plan.digits[i].output_stride;
   }
 
-  // Whole packets cover the line from `head` to `tail`.
+  // Whole vectors cover the line from `head` to `tail`.
   const auto address = static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(line) / sizeof(T));
   const std::uint32_t head = smaller((0 - address) & (plan.alignment - 1), plan.line_length);
   const std::uint32_t tail = plan.line_length - (plan.line_length - head) % Policy::width;
@@ -298,11 +299,11 @@ __global__ void __launch_bounds__(block_threads)
   }
 
   std::uint32_t relay = thread;
-  std::uint32_t position = head + plan.period_packets.take_digit(relay) * Policy::width;
+  std::uint32_t position = head + plan.period_vectors.take_digit(relay) * Policy::width;
   position += relay * plan.steps * plan.period.divisor;
   if (position < tail) {
     const std::uint32_t steps = smaller(plan.period.quotient(tail - position - 1) + 1, plan.steps);
-    sweep_packets<Policy>(plan, alpha, line, position, line_start + position, steps);
+    sweep_vectors<Policy>(plan, alpha, line, position, line_start + position, steps);
   }
 }
 

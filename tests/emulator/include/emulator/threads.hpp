@@ -35,9 +35,9 @@ void named_barrier(int id, int count);
 void pause();
 
 int cluster_rank();
-void arrive_in_cluster();
-void wait_for_cluster();
-std::byte* in_block(std::byte* shared, int rank);
+void cluster_arrive();
+void cluster_wait();
+std::byte* map_shared_rank(std::byte* shared, int rank);
 
 /// Carries out one instruction for a whole warp. `records[lane]` is null for a lane that takes no part.
 using warp_instruction = void (*)(void* const* records);
@@ -51,7 +51,7 @@ unsigned ballot(unsigned mask, bool vote);
 
 std::byte* dynamic_shared();
 void start_copy(void* shared, const void* global, std::size_t bytes, bool valid);
-void commit_copies();
-void wait_for_copies(std::size_t pending_groups);
+void cp_async_commit();
+void cp_async_wait(std::size_t pending_groups);
 
 }  // namespace kronkit::emulator

@@ -1,6 +1,8 @@
 // Stands in for the named barriers, and for the pause in a loop that waits.
 #pragma once
 
+#include <kronkit/detail/core/config.hpp>
+
 #include <emulator/threads.hpp>
 
 namespace kronkit::detail::arch {

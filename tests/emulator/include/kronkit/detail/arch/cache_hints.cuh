@@ -26,7 +26,7 @@ T load_with_line(const T* global, bool valid) {
 }
 
 template <class T>
-void store_evicted(T* global, const packet<T>& values) {
+void store_evicted(T* global, const aligned_vector<T>& values) {
   values.store(global);
 }
 

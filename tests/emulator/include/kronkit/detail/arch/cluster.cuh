@@ -1,6 +1,8 @@
 // Stands in for clusters. Every write shows at once.
 #pragma once
 
+#include <kronkit/detail/core/config.hpp>
+
 #include <emulator/threads.hpp>
 
 #include <cstdint>
@@ -8,14 +10,14 @@
 namespace kronkit::detail::arch {
 
 using emulator::cluster_rank;
-using emulator::in_block;
-using emulator::wait_for_cluster;
+using emulator::cluster_wait;
+using emulator::map_shared_rank;
 
-enum class shows : std::uint8_t { nothing, own_shared_memory, everything };
+enum class release : std::uint8_t { nothing, own_shared_memory, everything };
 
-template <shows Writes>
-void arrive_in_cluster() {
-  emulator::arrive_in_cluster();
+template <release Writes>
+void cluster_arrive() {
+  emulator::cluster_arrive();
 }
 
 }  // namespace kronkit::detail::arch

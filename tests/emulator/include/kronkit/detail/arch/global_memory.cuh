@@ -11,7 +11,7 @@ T* as_global(T* pointer) {
 }
 
 template <class T, int Size>
-void store_packet(T* global, const packet<T, Size>& values, bool valid = true) {
+void store_vector(T* global, const aligned_vector<T, Size>& values, bool valid = true) {
   if (valid) {
     values.store(global);
   }

@@ -11,19 +11,19 @@
 
 namespace kronkit::detail::arch {
 
-using emulator::commit_copies;
+using emulator::cp_async_commit;
 using emulator::dynamic_shared;
 
 template <int Bytes, int Around = 0>
-void copy_async(void* shared, const void* global, bool valid = true) {
+void cp_async(void* shared, const void* global, bool valid = true) {
   static_assert(Bytes == 4 || Bytes == 8 || Bytes == 16);
   static_assert(Around == 0 || Around == 128 || Around == 256);
   emulator::start_copy(shared, global, Bytes, valid);
 }
 
 template <int Pending>
-void wait_for_copies() {
-  emulator::wait_for_copies(Pending);
+void cp_async_wait() {
+  emulator::cp_async_wait(Pending);
 }
 
 }  // namespace kronkit::detail::arch

@@ -1,7 +1,7 @@
-// Moves four 8 x 8 blocks of 16-bit values between shared memory and a warp's registers.
+// ldmatrix and stmatrix move four 8 x 8 matrices of 16-bit values between shared memory and a warp's registers.
 //
-// Lane l gives the address of row l % 8 of block l / 8, which is 16 aligned bytes. In word m, lane (g, t) holds values
-// 2t and 2t + 1 of row g of block m, or of its transpose. Dispatch calls them only in code for sm_80 or later.
+// Lane l gives the address of row l % 8 of matrix l / 8, which is 16 aligned bytes. In word m, lane (g, t) holds values
+// 2t and 2t + 1 of row g of matrix m, or of its transpose. Dispatch calls them only in code for sm_80 or later.
 #pragma once
 
 #include <kronkit/detail/core/config.hpp>
@@ -11,7 +11,7 @@
 namespace kronkit::detail::arch {
 
 template <bool Transposed>
-KRONKIT_DEVICE void load_blocks(std::uint32_t (&words)[4], const void* row) {
+KRONKIT_DEVICE void ldmatrix(std::uint32_t (&words)[4], const void* row) {
   const auto address = static_cast<std::uint32_t>(__cvta_generic_to_shared(row));
   if constexpr (Transposed) {  // NOLINT(bugprone-branch-clone): it does not compare the instructions.
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0,%1,%2,%3}, [%4];"
@@ -27,7 +27,7 @@ KRONKIT_DEVICE void load_blocks(std::uint32_t (&words)[4], const void* row) {
 }
 
 template <bool Transposed>
-KRONKIT_DEVICE void store_blocks(void* row, const std::uint32_t (&words)[4]) {
+KRONKIT_DEVICE void stmatrix(void* row, const std::uint32_t (&words)[4]) {
   const auto address = static_cast<std::uint32_t>(__cvta_generic_to_shared(row));
 #if __CUDA_ARCH__ >= 900
   if constexpr (Transposed) {

@@ -1,5 +1,5 @@
 #include <emulator/control.hpp>
-#include <emulator/matrix_unit.hpp>
+#include <emulator/tensor_cores.hpp>
 #include <emulator/threads.hpp>
 
 #include <cuda_bf16.h>
@@ -93,13 +93,13 @@ void move_blocks(void* const* records) {
 
 }  // namespace
 
-void load_blocks(std::uint32_t (&words)[4], const void* row, bool transposed) {
+void ldmatrix(std::uint32_t (&words)[4], const void* row, bool transposed) {
   block_lane mine{static_cast<std::uint16_t*>(const_cast<void*>(row)), {}, transposed};
   warp_rendezvous(~0U, move_blocks<false>, &mine);
   std::memcpy(words, mine.values, sizeof(words));
 }
 
-void store_blocks(void* row, const std::uint32_t (&words)[4], bool transposed) {
+void stmatrix(void* row, const std::uint32_t (&words)[4], bool transposed) {
   block_lane mine{static_cast<std::uint16_t*>(row), {}, transposed};
   std::memcpy(mine.values, words, sizeof(words));
   warp_rendezvous(~0U, move_blocks<true>, &mine);

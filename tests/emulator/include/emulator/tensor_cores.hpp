@@ -13,8 +13,8 @@ void mma_double(double* c, const double* a, const double* b);
 template <class Half>
 void mma_half(float* c, const std::uint32_t* a, const std::uint32_t* b);
 
-/// As in arch/shared_blocks.cuh.
-void load_blocks(std::uint32_t (&words)[4], const void* row, bool transposed);
-void store_blocks(void* row, const std::uint32_t (&words)[4], bool transposed);
+/// As in arch/ldmatrix.cuh.
+void ldmatrix(std::uint32_t (&words)[4], const void* row, bool transposed);
+void stmatrix(void* row, const std::uint32_t (&words)[4], bool transposed);
 
 }  // namespace kronkit::emulator

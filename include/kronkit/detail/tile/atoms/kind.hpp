@@ -1,0 +1,29 @@
+// Which instruction multiplies an element type, on a card and in a build.
+#pragma once
+
+#include <kronkit/detail/arch/device.hpp>
+#include <kronkit/detail/core/scalar.hpp>
+#include <kronkit/options.hpp>
+
+#include <cstdint>
+#include <type_traits>
+
+namespace kronkit::detail::tile {
+
+/// Multiply-adds of the element's own type, the FP64 tensor cores, or the 16-bit tensor cores.
+enum class atom_kind : std::uint8_t { ffma, dmma, hmma };
+
+/// The tensor cores that take T; integers have none.
+template <class T>
+inline constexpr atom_kind tensor_core_kind = std::is_integral_v<T> ? atom_kind::ffma
+                                              : is_half_v<T>        ? atom_kind::hmma
+                                                                    : atom_kind::dmma;
+
+template <class T>
+atom_kind choose_atom(const arch::device_info& device, int built_architecture, math_mode math) {
+  const bool pays = std::is_same_v<real_t<T>, float> ? device.fp64_outruns_fp32 && math != math_mode::ffma
+                                                     : device.has_fast_fp64 || is_half_v<T>;
+  return pays && built_architecture >= 80 ? tensor_core_kind<T> : atom_kind::ffma;
+}
+
+}  // namespace kronkit::detail::tile
