@@ -1,10 +1,13 @@
 // The suites kron_matmul, operators and sweep.
 #include <bench/kron_matmul/baseline.cuh>
+#include <bench/kron_matmul/other_plans.hpp>
 #include <bench/kron_matmul/problem.hpp>
 #include <bench/support/harness.cuh>
+#include <kronkit/cublas.cuh>
 #include <kronkit/kron_matmul.cuh>
 
 #include <cmath>
+#include <string>
 #include <vector>
 
 namespace kronkit::bench {
@@ -97,11 +100,21 @@ const T* without_ghosts(trial& bench, const problem& job, const T* y) {
 }
 
 template <class T, class Operator>
-work library_call(const problem& job, const Operator& K, const T* x, double beta, T* y) {
-  const auto on_left = [&](auto X, auto Y) -> work { return [=] { kron_matmul(1, K, X, beta, Y); }; };
+library_call make_call(const problem& job, const Operator& K, const T* x, double beta, T* y) {
+  options settings;
+  settings.math = job.is_ffma ? math_mode::ffma : math_mode::ieee;
+  if (job.lends_cublas) {
+    settings.blas = use_cublas(cublas());
+  }
+  const auto product = [&](auto left, auto right, auto Y) -> library_call {
+    return {[=] { kron_matmul(1, left, right, beta, Y, settings); },
+            [=] { return kron_matmul_plan(1, left, right, beta, Y, settings); }};
+  };
+  const auto on_left = [&](auto X, auto Y) { return product(K, X, Y); };
   if (job.ghosts != 0) {
-    return
-        [=, X = interior(x, job, &factor_shape::in), Y = interior(y, job, &factor_shape::out)] { kron_apply(K, X, Y); };
+    const auto X = interior(x, job, &factor_shape::in);
+    const auto Y = interior(y, job, &factor_shape::out);
+    return {[=] { kron_apply(K, X, Y, settings); }, [=] { return kron_apply_plan(K, X, Y, settings); }};
   }
   if (job.has_own_factors) {
     return on_left(row_major(x, job.vectors, job.in, 1), row_major(y, job.vectors, job.out, 1));
@@ -115,7 +128,7 @@ work library_call(const problem& job, const Operator& K, const T* x, double beta
   if (job.operator_on_left) {
     return on_left(transposed(X), transposed(Y));
   }
-  return [=] { kron_matmul(1, X, K, beta, Y); };
+  return product(X, K, Y);
 }
 
 /// Relative to the largest result.
@@ -149,12 +162,15 @@ void run(const bench_case& which, trial& bench) {
   T* expected = bench.allocate<T>(y_count);
 
   const T* source = job.in_place ? y : x;
-  const work call = job.is_sum ? library_call(job, kronecker_sum(lists.ours), source, beta, y)
-                               : library_call(job, kronecker(lists.ours), source, beta, y);
-  if (job.in_place || old_y != nullptr) {
-    copy(y, job.in_place ? x : old_y, y_count);
-  }
-  call();
+  const library_call call = job.is_sum ? make_call(job, kronecker_sum(lists.ours), source, beta, y)
+                                       : make_call(job, kronecker(lists.ours), source, beta, y);
+  const auto run_afresh = [&] {
+    if (job.in_place || old_y != nullptr) {
+      copy(y, job.in_place ? x : old_y, y_count);
+    }
+    call.run();
+  };
+  run_afresh();
   const T* got = job.ghosts != 0 ? without_ghosts(bench, job, y) : y;
 
   const gemm_baseline<T> baseline(bench, job, lists.baseline, x, beta, expected);
@@ -165,7 +181,7 @@ void run(const bench_case& which, trial& bench) {
   if (which.suite == "sweep") {
     bench.use_fewest_repeats();
   }
-  if (which.suite == "sweep" || !bench.times_baselines()) {
+  if (which.suite == "sweep" || !bench.settings().baselines) {
     arrangements.resize(1);
   }
   for (const work& arrangement : arrangements) {
@@ -176,17 +192,28 @@ void run(const bench_case& which, trial& bench) {
     bench.check(got, expected, job.ghosts != 0 ? job.vectors * job.out : y_count, tolerance<T>(job));
   }
 
-  bench.time(call);
+  bench.time(call.run);
   for (const work& arrangement : arrangements) {
     bench.time_baseline(arrangement);
   }
+  time_other_plans(which, bench, call, [&] {
+    run_afresh();
+    if (job.ghosts == 0) {
+      bench.check(y, expected, y_count, tolerance<T>(job));
+    }
+  });
   const index_t elements = job.vectors * (job.in + (job.has_beta ? 2 : 1) * job.out) + job.factor_elements();
   const int flops_per_term = 2 * (test::is_complex<T> ? 2 : 1) * (test::is_complex<T> && !job.has_real_factors ? 2 : 1);
   bench.set_floor<T>(static_cast<double>(elements) * sizeof(T), flops_per_term * job.multiply_adds());
 }
 
 void run_case(const bench_case& which, trial& bench) {
-  with_type<f32, f64, c64, c128, bf16>(which, [&](auto zero) { run<decltype(zero)>(which, bench); });
+  for (const char* flag : {"bf16x6", "bf16x3", "static"}) {
+    if (which.has(flag)) {
+      throw case_skipped(std::string("kronkit has no ") + flag + " yet");
+    }
+  }
+  with_type<f32, f64, c64, c128, f16, bf16>(which, [&](auto zero) { run<decltype(zero)>(which, bench); });
 }
 
 const suite products("kron_matmul", run_case);

@@ -33,6 +33,8 @@ struct problem {
   bool is_sum;
   bool has_own_factors;
   bool has_real_factors;
+  bool is_ffma;
+  bool lends_cublas;
 
   explicit problem(const bench_case& which)
       : operator_on_left(which.has("left") || which.suite == "operators"),
@@ -44,7 +46,9 @@ struct problem {
         in_place(which.has("inplace")),
         is_sum(which.has("sum")),
         has_own_factors(which.has("own")),
-        has_real_factors(which.has("real")) {
+        has_real_factors(which.has("real")),
+        is_ffma(which.has("ffma")),
+        lends_cublas(which.has("cublas")) {
     for (std::size_t i = 1; i < which.sizes.size(); ++i) {
       const char letter = which.sizes[i].front();
       const auto stored = letter == 'D' ? factor_kind::diagonal : factor_kind::dense;

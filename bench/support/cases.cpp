@@ -1,6 +1,7 @@
 #include <bench/support/cases.hpp>
 
 #include <algorithm>
+#include <cctype>
 #include <map>
 #include <sstream>
 
@@ -42,7 +43,7 @@ std::vector<bench_case> parse_cases(const std::string& suite, const std::string&
       std::istringstream words(line);
       words >> next.type;
       for (std::string word; words >> word;) {
-        (word.find_first_of(digits) == std::string::npos ? next.flags : next.sizes).push_back(word);
+        (std::islower(word.front()) != 0 ? next.flags : next.sizes).push_back(word);
       }
       cases.push_back(next);
     }

@@ -15,7 +15,7 @@ struct bench_case {
   std::string group;
   std::string line;
   std::string type;
-  std::vector<std::string> sizes;  ///< The words that hold a digit: "1024", "8x8", "I64".
+  std::vector<std::string> sizes;  ///< The words that do not begin with a small letter: "1024", "8x8", "I64".
   std::vector<std::string> flags;
 
   [[nodiscard]] bool has(const std::string& flag) const;

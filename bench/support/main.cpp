@@ -26,7 +26,9 @@ void print_help() {
       "  --cases=FILE     run this list instead of the built-in ones; needs --suite if there are several\n"
       "  --suite=NAME     run only this suite\n"
       "  --no-baselines   do not time the baselines\n"
-      "  --budget-ms=N    repeat each call for about this long");
+      "  --budget-ms=N    repeat each call for about this long\n"
+      "  --plans=N        also time up to N other plans of each product, for bench/fit.py\n"
+      "  --plans-to=FILE  append them to FILE");
   benchmark::PrintDefaultHelp();
 }
 
@@ -79,6 +81,10 @@ class session {
         only_suite_ = value;
       } else if (flag == "--no-baselines") {
         settings_.baselines = false;
+      } else if (flag == "--plans") {
+        settings_.other_plans = std::stoi(value);
+      } else if (flag == "--plans-to") {
+        settings_.plans_file = value;
       } else if (flag == "--budget-ms") {
         settings_.budget_ms = std::stod(value);
       } else {

@@ -9,7 +9,9 @@
 #include <cstdint>
 #include <functional>
 #include <stdexcept>
+#include <string>
 #include <type_traits>
+#include <utility>
 
 namespace kronkit::bench {
 
@@ -60,13 +62,15 @@ struct case_skipped : std::runtime_error {
 
 struct run_settings {
   bool baselines = true;
-  double budget_ms = 30;  ///< A call is repeated for about this long, within limits.
+  double budget_ms = 30;   ///< A call is repeated for about this long, within limits.
+  int other_plans = 0;     ///< How many to time besides, for bench/fit.py,
+  std::string plans_file;  ///< and where to append them.
 };
 
 class trial {
  public:
   /// A trial of latency times each call alone on an idle stream, and its floor is an empty launch.
-  trial(const run_settings& settings, bool of_latency) : settings_(settings), of_latency_(of_latency) {}
+  trial(run_settings settings, bool of_latency) : settings_(std::move(settings)), of_latency_(of_latency) {}
 
   /// Poisoned with NaN and aligned to 256 bytes. It comes from one arena, which the next trial uses again.
   template <class T>
@@ -99,7 +103,7 @@ class trial {
   /// For a suite of very many cases.
   void use_fewest_repeats() { settings_.budget_ms = 0; }
 
-  [[nodiscard]] bool times_baselines() const { return settings_.baselines; }
+  [[nodiscard]] const run_settings& settings() const { return settings_; }
 
   void time(const work& call);
 

@@ -15,6 +15,7 @@
 #endif
 
 #include <cstddef>
+#include <string>
 
 namespace kronkit {
 inline namespace KRONKIT_RELEASE {
@@ -25,7 +26,7 @@ inline namespace KRONKIT_TARGET {
 template <class Alpha, class Left, class Right, class Beta, class Y>
 void kron_matmul(const Alpha& alpha, const Left& left, const Right& right, const Beta& beta, const Y& y,
                  const options& settings = {}) {
-  detail::factorwise::matrix_call({"kron_matmul"}, alpha, left, right, beta, y).run(settings);
+  detail::kron_matmul::matrix_call({"kron_matmul"}, alpha, left, right, beta, y).run(settings);
 }
 
 /// Y = K X, or Y = X K.
@@ -39,7 +40,7 @@ void kron_matmul(const Left& left, const Right& right, const Y& y, const options
 template <class Alpha, class Operator, class X, class Beta, class Y>
 void kron_apply(const Alpha& alpha, const Operator& k, const X& x, const Beta& beta, const Y& y,
                 const options& settings = {}) {
-  detail::factorwise::grid_call(alpha, k, x, beta, y).run(settings);
+  detail::kron_matmul::grid_call(alpha, k, x, beta, y).run(settings);
 }
 
 template <class Operator, class X, class Y>
@@ -50,7 +51,7 @@ void kron_apply(const Operator& k, const X& x, const Y& y, const options& settin
 /// C = alpha A B + beta C. A vector A is a row and a vector B a column. C may be exactly A or B, but not both.
 template <class Alpha, class A, class B, class Beta, class C>
 void matmul(const Alpha& alpha, const A& a, const B& b, const Beta& beta, const C& c, const options& settings = {}) {
-  detail::factorwise::with_matmul_call(alpha, a, b, beta, c, [&](const auto& call) { call.run(settings); });
+  detail::kron_matmul::with_matmul_call(alpha, a, b, beta, c, [&](const auto& call) { call.run(settings); });
 }
 
 template <class A, class B, class C>
@@ -62,37 +63,62 @@ void matmul(const A& a, const B& b, const C& c, const options& settings = {}) {
 
 template <class Alpha, class Left, class Right, class Beta, class Y>
 std::size_t kron_matmul_workspace_bytes(const Alpha& alpha, const Left& left, const Right& right, const Beta& beta,
-                                        const Y& y, const options& /*settings*/ = {}) {
-  return detail::factorwise::matrix_call({"kron_matmul"}, alpha, left, right, beta, y).workspace_bytes();
+                                        const Y& y, const options& settings = {}) {
+  return detail::kron_matmul::matrix_call({"kron_matmul"}, alpha, left, right, beta, y).workspace_bytes(settings);
 }
 
 template <class Left, class Right, class Y>
 std::size_t kron_matmul_workspace_bytes(const Left& left, const Right& right, const Y& y,
-                                        const options& /*settings*/ = {}) {
-  return kronkit::kron_matmul_workspace_bytes(1, left, right, 0, y);
+                                        const options& settings = {}) {
+  return kronkit::kron_matmul_workspace_bytes(1, left, right, 0, y, settings);
 }
 
 template <class Alpha, class Operator, class X, class Beta, class Y>
 std::size_t kron_apply_workspace_bytes(const Alpha& alpha, const Operator& k, const X& x, const Beta& beta, const Y& y,
-                                       const options& /*settings*/ = {}) {
-  return detail::factorwise::grid_call(alpha, k, x, beta, y).workspace_bytes();
+                                       const options& settings = {}) {
+  return detail::kron_matmul::grid_call(alpha, k, x, beta, y).workspace_bytes(settings);
 }
 
 template <class Operator, class X, class Y>
-std::size_t kron_apply_workspace_bytes(const Operator& k, const X& x, const Y& y, const options& /*settings*/ = {}) {
-  return kronkit::kron_apply_workspace_bytes(1, k, x, 0, y);
+std::size_t kron_apply_workspace_bytes(const Operator& k, const X& x, const Y& y, const options& settings = {}) {
+  return kronkit::kron_apply_workspace_bytes(1, k, x, 0, y, settings);
 }
 
 template <class Alpha, class A, class B, class Beta, class C>
 std::size_t matmul_workspace_bytes(const Alpha& alpha, const A& a, const B& b, const Beta& beta, const C& c,
-                                   const options& /*settings*/ = {}) {
-  return detail::factorwise::with_matmul_call(alpha, a, b, beta, c,
-                                              [](const auto& call) { return call.workspace_bytes(); });
+                                   const options& settings = {}) {
+  return detail::kron_matmul::with_matmul_call(alpha, a, b, beta, c,
+                                               [&](const auto& call) { return call.workspace_bytes(settings); });
 }
 
 template <class A, class B, class C>
-std::size_t matmul_workspace_bytes(const A& a, const B& b, const C& c, const options& /*settings*/ = {}) {
-  return kronkit::matmul_workspace_bytes(1, a, b, 0, c);
+std::size_t matmul_workspace_bytes(const A& a, const B& b, const C& c, const options& settings = {}) {
+  return kronkit::matmul_workspace_bytes(1, a, b, 0, c, settings);
+}
+
+// What a call with these arguments would run: a line for each pass, with its kernel, factors, buffers, tile and grid.
+// The text is for people, and may change between releases.
+
+template <class Alpha, class Left, class Right, class Beta, class Y>
+std::string kron_matmul_plan(const Alpha& alpha, const Left& left, const Right& right, const Beta& beta, const Y& y,
+                             const options& settings = {}) {
+  return detail::kron_matmul::matrix_call({"kron_matmul"}, alpha, left, right, beta, y).plan_text(settings);
+}
+
+template <class Left, class Right, class Y>
+std::string kron_matmul_plan(const Left& left, const Right& right, const Y& y, const options& settings = {}) {
+  return kronkit::kron_matmul_plan(1, left, right, 0, y, settings);
+}
+
+template <class Alpha, class Operator, class X, class Beta, class Y>
+std::string kron_apply_plan(const Alpha& alpha, const Operator& k, const X& x, const Beta& beta, const Y& y,
+                            const options& settings = {}) {
+  return detail::kron_matmul::grid_call(alpha, k, x, beta, y).plan_text(settings);
+}
+
+template <class Operator, class X, class Y>
+std::string kron_apply_plan(const Operator& k, const X& x, const Y& y, const options& settings = {}) {
+  return kronkit::kron_apply_plan(1, k, x, 0, y, settings);
 }
 
 }  // namespace KRONKIT_TARGET

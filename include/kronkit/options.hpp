@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kronkit/detail/core/config.hpp>
+#include <kronkit/detail/core/lent_blas.hpp>
 
 #include <cuda_runtime_api.h>
 
@@ -34,6 +35,7 @@ struct options {
   cudaStream_t stream = nullptr;
   device_bytes workspace;  ///< When null, scratch comes from kronkit's own pool.
   math_mode math = math_mode::ieee;
+  detail::lent_blas blas;  ///< See use_cublas, in <kronkit/cublas.cuh>.
 
   options() = default;
   options(cudaStream_t stream, device_bytes workspace = {}) : stream(stream), workspace(workspace) {}

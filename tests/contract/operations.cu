@@ -93,7 +93,7 @@ std::vector<operation> streaming_operations() {
   };
 }
 
-std::vector<operation> factorwise_operations() {
+std::vector<operation> kron_matmul_operations() {
   return {
       {"kron_matmul", sums, 150,
        [](const sizes& s) -> operand_shapes {
@@ -168,7 +168,7 @@ table make_table() {
 #ifdef __CUDA_ARCH_LIST__
   made.compiled_for = {__CUDA_ARCH_LIST__};
 #endif
-  for (const auto& family : {streaming_operations(), factorwise_operations(), chain_operations()}) {
+  for (const auto& family : {streaming_operations(), kron_matmul_operations(), chain_operations()}) {
     made.operations.insert(made.operations.end(), family.begin(), family.end());
   }
   return made;

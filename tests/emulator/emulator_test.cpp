@@ -86,7 +86,7 @@ __global__ void pass_around(int* out, bool waits_to_read, bool waits_to_exit) {
 }
 
 TEST_F(EmulatorDeathTest, CatchesAMissingBarrierInACluster) {
-  const arch::launch_shape shape{8, 64, 64 * 4, false, 4};
+  const arch::launch_shape shape{8, 64, 64 * 4, 4};
   const std::vector<int> passed{1, 2, 3, 0, 5, 6, 7, 4};
   arch::launch(pass_around, shape, nullptr, data, true, true);
   EXPECT_EQ(first(8), passed);
@@ -96,11 +96,11 @@ TEST_F(EmulatorDeathTest, CatchesAMissingBarrierInACluster) {
 }
 
 TEST_F(Emulator, RefusesClustersThatTheCardCannotRun) {
-  EXPECT_THROW(arch::launch(nothing, {9, 32, 0, false, 9}, nullptr), kronkit::cuda_error);
-  EXPECT_THROW(arch::launch(nothing, {9, 32, 0, false, 2}, nullptr), kronkit::cuda_error);
-  EXPECT_NO_THROW(arch::launch(nothing, {8, 32, 0, false, 2}, nullptr));
+  EXPECT_THROW(arch::launch(nothing, {9, 32, 0, 9}, nullptr), kronkit::cuda_error);
+  EXPECT_THROW(arch::launch(nothing, {9, 32, 0, 2}, nullptr), kronkit::cuda_error);
+  EXPECT_NO_THROW(arch::launch(nothing, {8, 32, 0, 2}, nullptr));
   emulator::play(80);
-  EXPECT_THROW(arch::launch(nothing, {8, 32, 0, false, 2}, nullptr), kronkit::cuda_error);
+  EXPECT_THROW(arch::launch(nothing, {8, 32, 0, 2}, nullptr), kronkit::cuda_error);
 }
 
 TEST_F(EmulatorDeathTest, CatchesAnAccessOutOfBounds) {
@@ -161,6 +161,7 @@ TEST_F(Emulator, EnforcesEachCardsSharedMemory) {
   for (const auto& [architecture, kb] : {std::pair{75, 64}, {80, 163}, {90, 227}, {120, 99}}) {
     emulator::play(architecture);
     EXPECT_EQ(arch::built_architecture(), architecture);
+    arch::load(reinterpret_cast<const void*>(store_shared));
     EXPECT_NO_THROW(arch::launch(store_shared, {1, 32, kb * 1024}, nullptr, 0));
     EXPECT_THROW(arch::launch(store_shared, {1, 32, kb * 1024 + 1}, nullptr, 0), kronkit::cuda_error);
   }

@@ -1,4 +1,5 @@
 // Bad arguments are refused by name before anything is written, and the next call works.
+#include <kronkit/detail/kron_matmul/plan/steering.hpp>
 #include <kronkit/kron_matmul.cuh>
 #include <tests/kron_matmul/literals.hpp>
 
@@ -119,6 +120,33 @@ TEST_F(Workspace, ThatCannotBeAllocatedThrowsAndLeaksNothing) {
   expect_y(length + 1);
   EXPECT_EQ(emulator::live_allocations(), allocations);
   EXPECT_EQ(cudaGetLastError(), cudaSuccess);
+}
+
+/// What a partition of a card may lack.
+class Limits : public Workspace {
+ protected:
+  void TearDown() override {
+    emulator::current_limits() = {};
+    detail::kron_matmul::current_steering = {};
+  }
+};
+
+TEST_F(Limits, AKernelThatDoesNotLoadLeavesYAlone) {
+  emulator::current_limits().loads_kernels = false;
+  const auto shorter = kronecker(*ones, *ones, row_major(ones.data(), n, n - 1));
+  EXPECT_TRUE(throws<cuda_error>([&] { kron_matmul(shorter, row_major(x.data(), shorter.cols()), *y); }, {"loading"}));
+  expect_y(1);
+}
+
+TEST_F(Limits, SmallClustersAreRespected) {
+  detail::kron_matmul::current_steering = {"row"};
+  const auto F = row_major(ones.data(), 16, 16);
+  const auto rows = [](const literal<float, 1>& v) { return row_major(v.data(), 4, length / 4); };
+  for (const int blocks : {1, 2, 8}) {
+    emulator::current_limits().cluster_blocks = blocks;
+    kron_matmul(rows(x), kronecker(F, F, F, F), rows(y));
+    expect_y(65536);
+  }
 }
 #endif
 

@@ -1,6 +1,9 @@
 // What only a GPU can show. The first test must make this program's first call of the library.
+#include <kronkit/detail/kron_matmul/plan/steering.hpp>
 #include <kronkit/kron_matmul.cuh>
 #include <tests/kron_matmul/literals.hpp>
+
+#include <cuda.h>
 
 #include <cstring>
 #include <memory>
@@ -15,7 +18,10 @@ using detail::check_cuda;
 class Hardware : public WithSmallOperands {
  protected:
   void SetUp() override { check_cuda(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream"); }
-  void TearDown() override { static_cast<void>(cudaStreamDestroy(stream)); }
+  void TearDown() override {
+    detail::kron_matmul::current_steering = {};
+    static_cast<void>(cudaStreamDestroy(stream));
+  }
 
   cudaStream_t stream = nullptr;
 };
@@ -66,7 +72,8 @@ TEST_F(Hardware, TheFirstCallsCanBeCapturedAndReplayed) {
   ASSERT_EQ(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal), cudaSuccess);
   kron_matmul(kronecker(*A, *S), *x, *y, stream);
   kron_matmul(1, kronecker(*F, *F, *F), *grid, 1, *total, stream);  // This one sets up the workspace pool.
-  kron_matmul(*rows, kronecker(*G, *G, *G, *G), *sums, stream);     // This one asks how many clusters fit.
+  detail::kron_matmul::current_steering = {"row"};
+  kron_matmul(*rows, kronecker(*G, *G, *G, *G), *sums, stream);  // This one asks how many clusters fit.
   ASSERT_EQ(cudaStreamEndCapture(stream, &graph), cudaSuccess);
   EXPECT_TRUE(y.is_untouched());
 
@@ -127,7 +134,7 @@ TEST_F(Hardware, BitsRepeatBesideABusyStream) {
   rng random(1);
   constexpr index_t noise_count = index_t{1} << 24;
   const auto noise = huge_array(noise_count);
-  for (const auto& [n, factors] : {std::pair{7, 2}, {24, 2}, {200, 2}, {8, 5}, {31, 3}}) {
+  for (const auto& [n, factors] : {std::pair{7, 2}, {24, 2}, {200, 2}, {8, 5}, {31, 3}, {1500, 1}}) {
     const auto F = matrix_of(n, n, random_values<float>(random, index_t{n} * n));
     const auto K = kronecker(std::vector(factors, *F));
     const index_t vectors = 4'000'000 / K.rows();
@@ -144,6 +151,49 @@ TEST_F(Hardware, BitsRepeatBesideABusyStream) {
       ASSERT_EQ(std::memcmp(first.data(), result.data(), result.size() * sizeof(float)), 0) << n;
     }
   }
+}
+
+TEST_F(Hardware, TheUsersOwnErrorIsLeftForThem) {
+  const auto F = exchange_matrix(200);
+  const auto grid = vector_of(200 * 200, floats(200 * 200, 1));
+  fill_with_pattern<<<1, 5000>>>(grid.data(), 0);
+  const cudaError_t failure = cudaPeekAtLastError();
+  ASSERT_NE(failure, cudaSuccess);
+  kron_matmul(kronecker(*F, *F), *grid, *grid);
+  EXPECT_EQ(cudaGetLastError(), failure);
+}
+
+TEST_F(Hardware, AGreenContextOfTwoMultiprocessorsGetsNoLargerCluster) {
+  KRONKIT_NEEDS_GPU();
+  CUdevResource all{};
+  CUdevResource part{};
+  CUdevResourceDesc description = nullptr;
+  CUgreenCtx context = nullptr;
+  CUstream narrow = nullptr;
+  unsigned groups = 1;
+  const int device = detail::arch::current_device().ordinal;
+  ASSERT_EQ(cuDeviceGetDevResource(device, &all, CU_DEV_RESOURCE_TYPE_SM), CUDA_SUCCESS);
+  ASSERT_EQ(
+      cuDevSmResourceSplitByCount(&part, &groups, &all, nullptr, CU_DEV_SM_RESOURCE_SPLIT_IGNORE_SM_COSCHEDULING, 2),
+      CUDA_SUCCESS);
+  ASSERT_EQ(cuDevResourceGenerateDesc(&description, &part, 1), CUDA_SUCCESS);
+  ASSERT_EQ(cuGreenCtxCreate(&context, description, device, CU_GREEN_CTX_DEFAULT_STREAM), CUDA_SUCCESS);
+  ASSERT_EQ(cuGreenCtxStreamCreate(&narrow, context, CU_STREAM_NON_BLOCKING, 0), CUDA_SUCCESS);
+
+  const auto F = matrix_of(16, 16, floats(256, 1));
+  const auto X = matrix_of(64, 65536, floats(64 * 65536, 1));
+  for (const std::string_view kernel : {"", "row"}) {
+    detail::kron_matmul::current_steering = {kernel};
+    for (cudaStream_t each : {stream, narrow}) {
+      const auto Y = matrix_of(64, 65536);
+      ASSERT_EQ(cudaDeviceSynchronize(), cudaSuccess);
+      kron_matmul(*X, kronecker(*F, *F, *F, *F), *Y, each);
+      ASSERT_EQ(cudaStreamSynchronize(each), cudaSuccess);
+      EXPECT_TRUE(Y.read() == floats(64 * 65536, 65536));
+    }
+  }
+  EXPECT_EQ(cuStreamDestroy(narrow), CUDA_SUCCESS);
+  EXPECT_EQ(cuGreenCtxDestroy(context), CUDA_SUCCESS);
 }
 
 TEST_F(Hardware, TheUsersPoolIsLeftAlone) {

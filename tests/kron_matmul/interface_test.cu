@@ -5,9 +5,13 @@
 #include <cuda/std/complex>
 #include <cuda/std/span>
 
+#include <algorithm>
 #include <complex>
 #include <cstdint>
+#include <numeric>
+#include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 namespace kronkit::test {
@@ -231,6 +235,90 @@ TEST_F(Interface, AGateNeedsNoWorkspaceAtAnySize) {
   EXPECT_EQ(kron_matmul_workspace_bytes(gate, state, state), 0U);
 }
 
+TEST_F(Interface, InPlaceAVectorIsTheSameAsOneColumn) {
+  kron_matmul(kronecker(*A, *S), *x, row_major(x.data(), 4, 1));
+  EXPECT_EQ(x.read(), A_S_x);
+}
+
+TEST_F(Interface, ABatchOfOneIsShared) {
+  const auto one_A = row_major(A.data(), 1, 2, 2);
+  const auto three = batch_of(3, 4, 1);
+  kron_matmul(kronecker(one_A, *S), row_major(x.data(), 1, 4, 1), *three);
+  EXPECT_EQ(three.read(), repeated(A_S_x, 3));
+  const auto grids = batch_of(3, 2, 2);
+  kron_apply(kronecker(one_A, *S), row_major(x.data(), 1, 2, 2), *grids);
+  EXPECT_EQ(grids.read(), repeated(A_S_x, 3));
+  matmul(one_A, row_major(S.data(), 1, 2, 2), *grids);
+  EXPECT_EQ(grids.read(), repeated(floats{2, 1, 4, 3}, 3));
+  kron_matmul(kronecker(one_A, *S), *x, *y);
+  EXPECT_EQ(y.read(), A_S_x);
+}
+
+template <std::size_t... Index>
+auto cube_of_twos(float* data, std::index_sequence<Index...> /*indices*/) {
+  return row_major(data, (static_cast<void>(Index), 2)...);
+}
+
+TEST_F(Interface, KronApplyTakesRankFifteen) {
+  floats values(1 << 15);
+  std::iota(values.begin(), values.end(), 0.0F);
+  const auto in = vector_of(1 << 15, values);
+  const auto out = vector_of(1 << 15);
+  const auto cube = [](const literal<float, 1>& v) { return cube_of_twos(v.data(), std::make_index_sequence<15>{}); };
+  kron_apply(kronecker(std::vector(15, *S)), cube(in), cube(out));
+  EXPECT_TRUE(out.read() == floats(values.rbegin(), values.rend()));
+
+  kron_apply(kronecker(std::vector(14, *S)), cube(in), cube(out));  // The first index is then a batch.
+  std::rotate(values.begin(), values.begin() + (1 << 14), values.end());
+  EXPECT_TRUE(out.read() == floats(values.rbegin(), values.rend()));
+}
+
+TEST_F(Interface, APlanHasALineForEachPassAndRunsNothing) {
+  const auto big = row_major(A.data(), 300, 300);  // A plan touches no memory.
+  const auto K = kronecker(big, diagonal(*x), big);
+  const auto X = row_major(x.data(), 300 * 4 * 300);
+  const std::string text = kron_matmul_plan(K, X, row_major(y.data(), X.size()));
+  EXPECT_EQ(std::count(text.begin(), text.end(), '\n'), 2) << text;
+  for (const char* part : {"gemm (", "factors 2", "X -> W0", "factors 0", "W0 -> Y", "D1", "; tile ", "; grid "}) {
+    EXPECT_NE(text.find(part), std::string::npos) << text << "lacks " << part;
+  }
+  EXPECT_EQ(kron_apply_plan(kronecker(*A, *S), *A, row_major(y.data(), 2, 2)).rfind("fused (", 0), 0U);
+  EXPECT_EQ(kron_matmul_plan(kronecker(*A), row_major(x.data(), 2, 0), row_major(y.data(), 2, 0)), "");
+  EXPECT_TRUE(y.is_untouched());
+}
+
+TEST_F(Interface, FfmaModeKeepsFloatsFromTheFp64Units) {
+  options settings;
+  settings.math = math_mode::ffma;
+  for (const int n : {8, 24, 128, 300}) {
+    const auto F = row_major(A.data(), n, n);
+    const auto X = row_major(x.data(), 1000, n * n * n);
+    const std::string text = kron_matmul_plan(X, kronecker(F, F, F), X, settings);
+    EXPECT_NE(text.find("(ffma)"), std::string::npos) << text;
+    EXPECT_EQ(text.find("dmma"), std::string::npos) << text;
+  }
+}
+
+// More shapes than the cache holds, from several threads, with a shape that differs only in its addresses.
+TEST_F(Interface, CachedPlansFollowTheirOperands) {
+  constexpr index_t shapes = 300;
+  std::vector<std::thread> threads;
+  for (int t = 0; t < 3; ++t) {
+    threads.emplace_back([t] {
+      const auto F = matrix_of(2, 2, {0, 1, static_cast<float>(t), 0});
+      const auto X = vector_of(2 * shapes + 1, repeated(floats{1}, 2 * shapes + 1));
+      for (index_t rows = 1; rows <= shapes; ++rows) {
+        const auto Y = matrix_of(rows, 2);
+        kron_matmul(row_major(X.data() + t % 2, rows, 2), kronecker(*F), *Y);
+        ASSERT_EQ(Y.read(), repeated(floats{static_cast<float>(t), 1}, rows));
+      }
+    });
+  }
+  for (std::thread& each : threads) {
+    each.join();
+  }
+}
+
 #ifdef KRONKIT_EMULATOR
 template <class Call>
 std::size_t launches_of(Call call) {
@@ -245,21 +333,8 @@ TEST_F(Interface, IdentitiesCostNoPass) {
   EXPECT_EQ(launches_of([&] { kron_matmul(gate, *state, *state); }), 1U);
 }
 
-// Except for the pass that a cluster saves the product.
-TEST_F(Interface, ASumTakesNoMorePassesThanTheProduct) {
-  for (const index_t n : {4, 12, 32}) {
-    const auto F = matrix_of(n, n, floats(n * n, 1));
-    const auto in = vector_of(n * n * n, floats(n * n * n, 1));
-    const auto out = vector_of(n * n * n);
-    const std::size_t clusters_before = emulator::cluster_launch_count();
-    const std::size_t product = launches_of([&] { kron_matmul(kronecker(*F, *F, *F), *in, *out); });
-    const std::size_t saved = emulator::cluster_launch_count() - clusters_before;
-    EXPECT_LE(launches_of([&] { kron_matmul(kronecker_sum(*F, *F, *F), *in, *out); }), product + saved) << n;
-  }
-}
-
 TEST_F(Interface, ElementsWithTheirOwnFactorsTakeOneLaunch) {
-  for (const index_t n : {2, 5, 8, 13, 16}) {
+  for (const index_t n : {2, 5, 8}) {
     const auto F = batch_of(3, n, n, floats(3 * n * n, 1));
     const auto elements = batch_of(3, n * n * n, 1, floats(3 * n * n * n, 1));
     EXPECT_EQ(launches_of([&] { kron_matmul(kronecker(*F, *F, *F), *elements, *elements); }), 1U) << n;

@@ -1,3 +1,4 @@
+#include <kronkit/detail/arch/launch.cuh>
 #include <kronkit/kron_matmul.cuh>
 #include <tests/kron_matmul/product_case.hpp>
 #include <tests/kron_matmul/reference.hpp>
@@ -42,6 +43,8 @@ std::string describe(const product_case& job) {
   note(job.in_place, " in-place");
   note(job.lends_workspace, " lent");
   note(job.non_finite > 0, " non-finite");
+  note(job.imbalance > 0, " imbalanced");
+  note(job.math == math_mode::ffma, " ffma");
   return text.str();
 }
 
@@ -49,17 +52,19 @@ index_t terms_per_result(const factor_spec& f) {
   return f.kind == factor_kind::dense ? f.in : static_cast<index_t>(f.kind == factor_kind::diagonal);
 }
 
-/// Two of the largest intermediate, and nothing for small square factors when beta is 0.
+/// Two of the largest intermediate, and nothing for small square factors when beta is 0. A long sum may be split.
 std::size_t promised_workspace(const product_case& job, std::size_t element_bytes) {
   constexpr index_t surely_on_chip = 32;
   constexpr std::size_t for_alignment = 1024;
   index_t largest = job.batch * job.vectors;
+  std::size_t for_splits = 0;
   bool needs_none = !job.has_beta && !(job.sum && job.in_place);
   for (const factor_spec& f : job.factors) {
     largest *= std::max(f.in, f.out);
+    for_splits = terms_per_result(f) >= 256 ? std::size_t{32} << 20U : for_splits;
     needs_none = needs_none && f.in == f.out && terms_per_result(f) <= surely_on_chip;
   }
-  return needs_none ? 0 : 2 * largest * element_bytes + for_alignment;
+  return needs_none ? 0 : 2 * largest * element_bytes + for_splits + for_alignment;
 }
 
 layout draw_layout(storage kind, rng& random, const shape& extents) {
@@ -93,11 +98,12 @@ class trial {
         add_factor<T>(spec);
       }
     }
-    alpha_ = job.has_alpha ? random_value<scalar>(random, 2) : make_value<scalar>(1);
+    const double owed = std::ldexp(1.0, -excess_);
+    alpha_ = job.has_alpha ? random_value<scalar>(random, 2 * owed) : make_value<scalar>(owed);
     beta_ = job.has_beta ? random_value<scalar>(random, 2) : make_value<scalar>(0);
   }
 
-  testing::AssertionResult run() {
+  outcome run() {
     const std::vector<T> x_values = draw_x();
     const std::vector<T> old_y =
         job_.in_place ? x_values
@@ -111,6 +117,7 @@ class trial {
     const device_array<T>& x = job_.in_place ? y : separate_x;
 
     testing::AssertionResult verdict = testing::AssertionSuccess();
+    detail::kron_matmul::current_steering = job_.steer;
     try {
       if (job_.sum) {
         call(as_asked(kronecker_sum(terms_)), x, y);
@@ -121,11 +128,14 @@ class trial {
     } catch (const std::exception& error) {
       verdict = testing::AssertionFailure() << error.what();
     }
+    detail::kron_matmul::current_steering = {};
     if (verdict && workspace_bytes_ > promised_workspace(job_, sizeof(T))) {
       verdict = testing::AssertionFailure() << "it asks for " << workspace_bytes_ << " bytes of workspace";
     }
-    return verdict << "\n  " << type_name<T>() << ' ' << describe(job_) << "\n  X " << x.where().describe() << "; Y "
-                   << y_layout.describe();
+    verdict << "\n  " << type_name<T>() << ' ' << describe(job_) << "\n  X " << x.where().describe() << "; Y "
+            << y_layout.describe() << '\n'
+            << plan_;
+    return {verdict, plan_};
   }
 
  private:
@@ -158,6 +168,15 @@ class trial {
     }
   }
 
+  /// The product of the factors so far stays as near to its true size as each of them.
+  int draw_excess() {
+    const int most = job_.imbalance;
+    const auto next = static_cast<int>(
+        most == 0 ? 0 : random_.between(std::max(-most, -most - excess_), std::min(most, most - excess_)));
+    excess_ += next;
+    return next;
+  }
+
   /// Scaled to keep the size of the data, which a 16-bit type could otherwise not hold.
   template <class U>
   factor<T> stored_factor(const factor_spec& spec) {
@@ -166,7 +185,8 @@ class trial {
     extents.insert(extents.begin(), spec.batched ? 1 : 0, job_.batch);
     const index_t terms = std::max<index_t>(terms_per_result(spec), 1);
     const index_t spacing = job_.sparse ? (terms + 1) / 2 : 1;
-    const double scale = std::sqrt(3.0 * static_cast<double>(spacing) / static_cast<double>(terms));
+    const double scale =
+        std::ldexp(std::sqrt(3.0 * static_cast<double>(spacing) / static_cast<double>(terms)), draw_excess());
     std::vector<U> values(element_count(extents));
     for (U& value : values) {
       value = random_.one_in(spacing) ? random_value<U>(random_, scale) : make_value<U>(0);
@@ -291,28 +311,35 @@ class trial {
 
   template <class Operator, class X, class Y>
   void multiply(const Operator& K, const X& x, const Y& y) {
-    if (job_.on_left) {
-      const options settings = lend(kron_matmul_workspace_bytes(alpha_, K, transposed(x), beta_, transposed(y)));
-      kron_matmul(alpha_, K, transposed(x), beta_, transposed(y), settings);
-    } else {
-      kron_matmul(alpha_, x, K, beta_, y, lend(kron_matmul_workspace_bytes(alpha_, x, K, beta_, y)));
-    }
+    const auto run = [&](const auto& left, const auto& right, const auto& out) {
+      plan_ = kron_matmul_plan(alpha_, left, right, beta_, out, settings());
+      kron_matmul(alpha_, left, right, beta_, out,
+                  lend(kron_matmul_workspace_bytes(alpha_, left, right, beta_, out, settings())));
+    };
+    job_.on_left ? run(K, transposed(x), transposed(y)) : run(x, K, y);
   }
 
   template <class Operator, class Grid>
   void apply(const Operator& K, const Grid& x, const Grid& y) {
-    kron_apply(alpha_, K, x, beta_, y, lend(kron_apply_workspace_bytes(alpha_, K, x, beta_, y)));
+    plan_ = kron_apply_plan(alpha_, K, x, beta_, y, settings());
+    kron_apply(alpha_, K, x, beta_, y, lend(kron_apply_workspace_bytes(alpha_, K, x, beta_, y, settings())));
+  }
+
+  [[nodiscard]] options settings(device_bytes workspace = {}) const {
+    options made{nullptr, workspace};
+    made.math = job_.math;
+    return made;
   }
 
   options lend(std::size_t bytes) {
     workspace_bytes_ = bytes;
     if (!job_.lends_workspace) {
-      return {};
+      return settings();
     }
     layout unaligned = packed({static_cast<index_t>((bytes + sizeof(double) - 1) / sizeof(double))});
     unaligned.offset = 1;
     lent_ = output<double>(unaligned);
-    return {nullptr, {lent_->data(), bytes}};
+    return settings({lent_->data(), bytes});
   }
 
   const product_case& job_;
@@ -320,6 +347,8 @@ class trial {
   std::vector<factor<T>> terms_;
   std::vector<device_memory> arrays_;
   std::vector<std::vector<number>> entries_;  ///< Per factor, conjugated as the operator sees them.
+  int excess_ = 0;
+  std::string plan_;
   scalar alpha_;
   scalar beta_;
   std::size_t workspace_bytes_ = 0;
@@ -348,14 +377,25 @@ std::vector<std::string> built_types() {
   return names;
 }
 
-testing::AssertionResult is_right(const std::string& type, const product_case& job, rng& random) {
-  testing::AssertionResult verdict = testing::AssertionFailure() << type << " is not built";
+int built_architecture() { return detail::arch::built_architecture(); }
+
+int outcome::passes_of(const std::string& kernel) const {
+  int count = 0;
+  std::istringstream lines(plan);
+  for (std::string line; std::getline(lines, line);) {
+    count += line.rfind(kernel + " (", 0) == 0 ? 1 : 0;
+  }
+  return count;
+}
+
+outcome run_case(const std::string& type, const product_case& job, rng& random) {
+  outcome found{testing::AssertionFailure() << type << " is not built", {}};
   for_each_built_type([&](auto zero) {
     if (type == type_name<decltype(zero)>()) {
-      verdict = trial<decltype(zero)>(job, random).run();
+      found = trial<decltype(zero)>(job, random).run();
     }
   });
-  return verdict;
+  return found;
 }
 
 }  // namespace kronkit::test

@@ -1,6 +1,8 @@
 // A product with a Kronecker operator, described without types, so that a test of any number of shapes compiles once.
 #pragma once
 
+#include <kronkit/detail/kron_matmul/plan/steering.hpp>
+#include <kronkit/options.hpp>
 #include <tests/support/random.hpp>
 
 #include <gtest/gtest.h>
@@ -54,6 +56,9 @@ struct product_case {
   bool lends_workspace = false;
   bool sparse = false;  ///< Few entries are not zero, which makes the error bound tight even for 16-bit types.
   int non_finite = 0;   ///< How many entries of X or of the factors are Inf or NaN.
+  int imbalance = 0;    ///< Each factor, and alpha, is off by a power of two up to this, which the others make up for.
+  math_mode math = math_mode::ieee;
+  detail::kron_matmul::steering steer = {};
 
   [[nodiscard]] index_t size(index_t factor_spec::* side) const {
     index_t product = 1;
@@ -69,7 +74,18 @@ struct product_case {
 /// The names of the element types that this program has.
 std::vector<std::string> built_types();
 
+/// That of the code which runs, such as 90.
+int built_architecture();
+
+struct outcome {
+  testing::AssertionResult is_right = testing::AssertionSuccess();
+  std::string plan;
+
+  /// How many of the passes a kernel ran.
+  [[nodiscard]] int passes_of(const std::string& kernel) const;
+};
+
 /// Runs the case on random data. Holds the result against the reference, and the workspace against its promised size.
-testing::AssertionResult is_right(const std::string& type, const product_case& job, rng& random);
+outcome run_case(const std::string& type, const product_case& job, rng& random);
 
 }  // namespace kronkit::test

@@ -4,6 +4,7 @@
 #include <emulator/control.hpp>
 #include <emulator/threads.hpp>
 
+#include <cuda.h>
 #include <cuda_runtime_api.h>
 
 #include <algorithm>
@@ -74,7 +75,7 @@ struct runtime_state {
   int allocations_until_failure = -1;
   std::map<std::pair<int, const void*>, int> shared_limits;  ///< By device and kernel.
   std::atomic<std::size_t> launches{0};
-  std::atomic<std::size_t> cluster_launches{0};
+  limits restrictions;
   std::atomic<int> default_device{ordinal_of(environment_or("KRONKIT_EMULATOR_SM", 90))};
 };
 
@@ -124,6 +125,16 @@ int shared_limit(const void* kernel) {
   return state().shared_limits.try_emplace({device(), kernel}, default_shared_bytes).first->second;
 }
 
+CUresult set_kernel_attribute(CUfunction_attribute attribute, int value, CUkernel kernel, CUdevice ordinal) {
+  if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES ||
+      value > cards[ordinal].shared_kb_per_block * 1024) {
+    return CUDA_ERROR_INVALID_VALUE;
+  }
+  const std::lock_guard<std::mutex> lock(state().mutex);
+  state().shared_limits[{ordinal, kernel}] = value;
+  return CUDA_SUCCESS;
+}
+
 bool fits(dim3 shape, dim3 limit) {
   return shape.x - 1 < limit.x && shape.y - 1 < limit.y && shape.z - 1 < limit.z;  // Zero wraps round, and fails.
 }
@@ -133,7 +144,7 @@ bool fits(dim3 shape, dim3 limit) {
 void play(int architecture) { state().default_device = chosen_device = ordinal_of(architecture); }
 int played_architecture() { return architectures[device()]; }
 std::size_t launch_count() { return state().launches; }
-std::size_t cluster_launch_count() { return state().cluster_launches; }
+limits& current_limits() { return state().restrictions; }
 
 void fail_allocation(int successes) {
   const std::lock_guard<std::mutex> lock(state().mutex);
@@ -153,14 +164,18 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel, const s
   }
   const std::optional<unsigned> cluster = blocks_per_cluster(config);
   if (cluster &&
-      (played_architecture() < 90 || *cluster - 1 >= max_cluster_blocks || config.gridDim.x % *cluster != 0)) {
+      (played_architecture() < 90 || *cluster - 1 >= static_cast<unsigned>(current_limits().cluster_blocks) ||
+       config.gridDim.x % *cluster != 0)) {
     return fail(cudaErrorInvalidClusterSize);
   }
-  if (config.dynamicSmemBytes > static_cast<std::size_t>(shared_limit(kernel))) {
+  const bool has_carveout = std::any_of(
+      config.attrs, config.attrs + config.numAttrs,
+      [](const cudaLaunchAttribute& each) { return each.id == cudaLaunchAttributePreferredSharedMemoryCarveout; });
+  if ((has_carveout && current_limits().driver_version < 12050) ||
+      config.dynamicSmemBytes > static_cast<std::size_t>(shared_limit(kernel))) {
     return fail(cudaErrorInvalidValue);
   }
   ++state().launches;
-  state().cluster_launches += cluster ? 1 : 0;
   run_grid(config, thread);
   return cudaSuccess;
 }
@@ -189,7 +204,7 @@ const char* cudaGetErrorString(cudaError_t code) {
 }
 
 cudaError_t cudaDriverGetVersion(int* version) {
-  *version = CUDART_VERSION;
+  *version = current_limits().driver_version;
   return cudaSuccess;
 }
 
@@ -228,7 +243,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int ordinal) {
   properties->sharedMemPerMultiprocessor = std::size_t{1024} * cards[ordinal].shared_kb_per_multiprocessor;
   properties->l2CacheSize = l2_bytes;
   properties->totalGlobalMem = memory_bytes;
-  properties->memoryPoolsSupported = 1;
+  properties->memoryPoolsSupported = current_limits().has_memory_pools ? 1 : 0;
   return cudaSuccess;
 }
 
@@ -256,14 +271,21 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* ke
   return cudaSuccess;
 }
 
-cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute, int value) {
-  if (attribute == cudaFuncAttributeMaxDynamicSharedMemorySize) {
-    if (value < 0 || value > cards[device()].shared_kb_per_block * 1024) {
-      return fail(cudaErrorInvalidValue);
-    }
-    const std::lock_guard<std::mutex> lock(state().mutex);
-    state().shared_limits[{device(), kernel}] = value;
-  }
+cudaError_t cudaGetKernel(cudaKernel_t* handle, const void* kernel) {
+  *handle = static_cast<cudaKernel_t>(const_cast<void*>(kernel));
+  return current_limits().loads_kernels ? cudaSuccess : fail(cudaErrorMemoryAllocation);
+}
+
+cudaError_t cudaGetDriverEntryPointByVersion(const char* symbol, void** function, unsigned /*version*/,
+                                             unsigned long long /*flags*/,
+                                             cudaDriverEntryPointQueryResult* /*status*/) {
+  *function = reinterpret_cast<void*>(set_kernel_attribute);
+  return std::strcmp(symbol, "cuKernelSetAttribute") == 0 ? cudaSuccess : fail(cudaErrorInvalidValue);
+}
+
+cudaError_t cudaOccupancyMaxPotentialClusterSize(int* blocks, const void* /*kernel*/,
+                                                 const cudaLaunchConfig_t* /*config*/) {
+  *blocks = current_limits().cluster_blocks;
   return cudaSuccess;
 }
 

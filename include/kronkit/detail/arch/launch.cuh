@@ -1,28 +1,17 @@
-// The one place where kernels are launched, and the question of which code they were built as.
+// The one place where kernels are loaded and launched, and the question of what they may use.
 #pragma once
 
 #include <kronkit/detail/arch/device.hpp>
-#include <kronkit/detail/core/config.hpp>
+#include <kronkit/detail/arch/launch_shape.hpp>
+#include <kronkit/detail/core/integer.hpp>
 #include <kronkit/error.hpp>
 
+#include <cuda.h>
 #include <cuda_runtime.h>
 
 #include <cstddef>
 
 namespace kronkit::detail::arch {
-
-/// Grids are one-dimensional, because only that axis is this long. Kernels with more work than blocks loop.
-inline constexpr index_t max_blocks = 0x7fffffff;
-
-struct launch_shape {
-  index_t blocks = 1;
-  int threads = warp_size;
-  int shared_bytes = 0;
-  bool is_dependent = false;  ///< See dependent_launch.cuh.
-  int cluster_blocks = 0;     ///< For a kernel that uses cluster.cuh.
-  bool is_alone = false;      ///< One block fills a multiprocessor, so what shared memory it leaves should be L1.
-};
-
 inline namespace KRONKIT_TARGET {
 
 template <class Unused = void>
@@ -39,59 +28,105 @@ int built_architecture() {
   });
 }
 
-/// Calls `use` with the runtime's description of a launch, once the kernel may have that much shared memory.
-template <class Kernel, class Use>
-void with_config(Kernel kernel, const launch_shape& shape, cudaStream_t stream, Use use) {
-  constexpr int default_shared_bytes = 48 * 1024;
-  if (shape.shared_bytes > default_shared_bytes) {
-    // Always the card's maximum: a limit set to this call's size would race with other host threads.
-    check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                    current_device().shared_bytes_per_block),
-               "raising a kernel's shared memory");
+/// The most blocks of a cluster in the stream's context, which a green context or a MIG slice may lower. It is 0 where
+/// there are no clusters.
+template <class Unused = void>
+int largest_cluster(cudaStream_t stream) {
+  int blocks = 0;
+  if (built_architecture<Unused>() >= 90) {
+    const cudaLaunchConfig_t config{dim3(max_cluster_blocks), dim3(warp_size), 0, stream, nullptr, 0};
+    check_cuda(cudaOccupancyMaxPotentialClusterSize(&blocks, empty_kernel<Unused>, &config), "sizing a cluster");
   }
-  cudaLaunchConfig_t config{};
-  config.gridDim = dim3(static_cast<unsigned>(shape.blocks < max_blocks ? shape.blocks : max_blocks));
-  config.blockDim = dim3(static_cast<unsigned>(shape.threads));
-  config.dynamicSmemBytes = static_cast<std::size_t>(shape.shared_bytes);
-  config.stream = stream;
-  cudaLaunchAttribute attributes[3] = {};
-  config.attrs = attributes;
-  if (shape.is_dependent && built_architecture() >= 90) {
-    cudaLaunchAttribute& early_start = attributes[config.numAttrs++];
-    early_start.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-    early_start.val.programmaticStreamSerializationAllowed = 1;
-  }
-  if (shape.is_dependent && shape.is_alone && built_architecture() >= 90) {
-    // Otherwise it would keep the split of the kernel before it.
-    cudaLaunchAttribute& split = attributes[config.numAttrs++];
-    split.id = cudaLaunchAttributePreferredSharedMemoryCarveout;
-    split.val.sharedMemCarveout = 100U * shape.shared_bytes / current_device().shared_bytes_per_block;
-  }
-  if (shape.cluster_blocks > 0) {
-    cudaLaunchAttribute& cluster = attributes[config.numAttrs++];
-    cluster.id = cudaLaunchAttributeClusterDimension;
-    cluster.val.clusterDim = {static_cast<unsigned>(shape.cluster_blocks), 1, 1};
-  }
-  use(config);
+  return smaller(blocks, max_cluster_blocks);
 }
 
-/// Launches at most max_blocks blocks. A kernel has static or dynamic shared memory, but not both past 48 KB.
+/// Does all that could make a kernel's launch fail later: loads it, and lets it have the card's whole shared memory.
+inline void load(const void* kernel) {
+  // cudaFuncSetAttribute would clear the error that the caller's own last launch has left for cudaGetLastError.
+  static const auto set_attribute = [] {
+    void* found = nullptr;
+    check_cuda(cudaGetDriverEntryPointByVersion("cuKernelSetAttribute", &found, 12000, cudaEnableDefault, nullptr),
+               "querying the driver");
+    return reinterpret_cast<decltype(&cuKernelSetAttribute)>(found);
+  }();
+  const device_info& device = current_device();
+  const relaxed_capture relaxed;
+  cudaFuncAttributes attributes{};
+  check_cuda(cudaFuncGetAttributes(&attributes, kernel), "loading a kernel");
+  cudaKernel_t handle = nullptr;
+  check_cuda(cudaGetKernel(&handle, kernel), "loading a kernel");
+  const int most = device.shared_bytes_per_block - static_cast<int>(attributes.sharedSizeBytes);
+  check_cuda(static_cast<cudaError_t>(
+                 set_attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, most, handle, device.ordinal)),
+             "raising a kernel's shared memory");
+}
+
+/// Puts kernels on a stream.
+struct queue {
+  cudaStream_t stream = nullptr;
+  bool is_dependent = false;  ///< The next kernel may start early; see dependent_launch.cuh.
+  bool only_loads = false;    ///< A rehearsal, which a kernel with over 48 KB of shared memory needs once on a device.
+
+  /// Launches at most max_blocks blocks.
+  template <class... Parameters, class... Arguments>
+  void launch(void (*kernel)(Parameters...), const launch_shape& shape, const Arguments&... arguments) const {
+    if (only_loads) {
+      load(reinterpret_cast<const void*>(kernel));
+      return;
+    }
+    cudaLaunchAttribute attributes[most_attributes];
+    const cudaLaunchConfig_t config = describe(shape, attributes);
+    check_cuda(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
+  }
+
+  /// How many clusters of such a launch run at once. That depends on how the context's multiprocessors are grouped.
+  template <class... Parameters>
+  int resident_clusters(void (*kernel)(Parameters...), const launch_shape& shape) const {
+    int clusters = 1;
+    if (!only_loads) {
+      cudaLaunchAttribute attributes[most_attributes];
+      const cudaLaunchConfig_t config = describe(shape, attributes);
+      check_cuda(cudaOccupancyMaxActiveClusters(&clusters, kernel, &config), "counting a kernel's clusters");
+    }
+    return clusters;
+  }
+
+  /// For a kernel that depends on the one just launched.
+  [[nodiscard]] queue next() const { return {stream, true, only_loads}; }
+
+ private:
+  static constexpr int most_attributes = 3;
+
+  cudaLaunchConfig_t describe(const launch_shape& shape, cudaLaunchAttribute* attributes) const {
+    cudaLaunchConfig_t config{dim3(static_cast<unsigned>(smaller(shape.blocks, max_blocks))),
+                              dim3(static_cast<unsigned>(shape.threads)),
+                              static_cast<std::size_t>(shape.shared_bytes),
+                              stream,
+                              attributes,
+                              0};
+    const auto add = [&](cudaLaunchAttributeID id) -> cudaLaunchAttributeValue& {
+      return (attributes[config.numAttrs++] = {id, {}, {}}).val;
+    };
+    if (is_dependent && built_architecture() >= 90) {
+      add(cudaLaunchAttributeProgrammaticStreamSerialization).programmaticStreamSerializationAllowed = 1;
+      // Otherwise it would keep the split of the kernel before it. Older drivers lack the attribute.
+      if (const device_info& device = current_device(); shape.is_alone && device.driver_version >= 12050) {
+        add(cudaLaunchAttributePreferredSharedMemoryCarveout).sharedMemCarveout =
+            100U * shape.shared_bytes / device.shared_bytes_per_block;
+      }
+    }
+    if (shape.cluster_blocks > 0) {
+      add(cudaLaunchAttributeClusterDimension).clusterDim = {static_cast<unsigned>(shape.cluster_blocks), 1, 1};
+    }
+    return config;
+  }
+};
+
+/// For a kernel with at most 48 KB of shared memory.
 template <class... Parameters, class... Arguments>
 void launch(void (*kernel)(Parameters...), const launch_shape& shape, cudaStream_t stream,
             const Arguments&... arguments) {
-  with_config(kernel, shape, stream, [&](const cudaLaunchConfig_t& config) {
-    check_cuda(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
-  });
-}
-
-/// How many clusters of such a launch run at once. That depends on how the card's multiprocessors are grouped.
-template <class... Parameters>
-int resident_clusters(void (*kernel)(Parameters...), const launch_shape& shape) {
-  int clusters = 0;
-  with_config(kernel, shape, nullptr, [&](const cudaLaunchConfig_t& config) {
-    check_cuda(cudaOccupancyMaxActiveClusters(&clusters, kernel, &config), "counting a kernel's clusters");
-  });
-  return clusters;
+  queue{stream}.launch(kernel, shape, arguments...);
 }
 
 }  // namespace KRONKIT_TARGET

@@ -10,7 +10,7 @@
 #include <cstddef>
 #include <string>
 
-namespace kronkit::detail::factorwise {
+namespace kronkit::detail::kron_matmul {
 
 /// How a call acts on X: as K X, as X K, or with one index of X per factor.
 enum class form : std::uint8_t { left, right, grid };
@@ -34,6 +34,10 @@ class shape_matcher {
       match_grid();
     } else {
       match_matrices(how == form::left);
+    }
+    job_.in_place = x_.data == y_.data;
+    for (const view_index& index : job_.indices) {
+      job_.in_place = job_.in_place && index.x_extent == index.y_extent && index.x_stride == index.y_stride;
     }
   }
 
@@ -59,8 +63,6 @@ class shape_matcher {
     job_.indices.push_back({x.extent, y.extent, x.stride, y.stride, first_leaf, end_leaf, is_batch});
   }
 
-  [[nodiscard]] int leaf_count() const { return static_cast<int>(k_.leaves().size()); }
-
   void match_matrices(bool left) {
     // The operator acts on the only index of a vector, from either side.
     const auto acted = [&](const operand& view) { return from_back(view, left && view.rank > 1 ? 1 : 0); };
@@ -68,16 +70,16 @@ class shape_matcher {
     require(acted(x_).extent == (left ? k_.cols() : k_.rows()), "the inner sizes of the product differ");
     require(acted(y_).extent == (left ? k_.rows() : k_.cols()) && other(x_).extent == other(y_).extent,
             "the output has not the shape of the product");
-    add(acted(x_), acted(y_), 0, leaf_count());
+    add(acted(x_), acted(y_), 0, job_.leaf_count);
     add(other(x_), other(y_));
     match_batch(2);
   }
 
   void match_grid() {
-    require(x_.rank >= leaf_count() && y_.rank <= leaf_count() + 1,
+    require(x_.rank >= job_.leaf_count && y_.rank <= job_.leaf_count + 1,
             "each view needs one index per factor, after its batch index");
-    for (int i = 0; i < leaf_count(); ++i) {
-      const int number = leaf_count() - 1 - i;
+    for (int i = 0; i < job_.leaf_count; ++i) {
+      const int number = job_.leaf_count - 1 - i;
       const leaf& factor = job_.leaves[number];
       if (from_back(x_, i).extent != factor.cols || from_back(y_, i).extent != factor.rows) {
         require(false, ("factor " + std::to_string(number) + " is " + std::to_string(factor.rows) + " x " +
@@ -87,17 +89,16 @@ class shape_matcher {
       require(!job_.is_sum || factor.rows == factor.cols, "on a grid, every factor within a sum must be square");
       add(from_back(x_, i), from_back(y_, i), number, number + 1);
     }
-    match_batch(leaf_count());
+    match_batch(job_.leaf_count);
   }
 
   void match_batch(int unbatched_rank) {
-    const bool batched = y_.rank > unbatched_rank;
     const dimension batch = from_back(y_, unbatched_rank);
-    require(x_.rank <= unbatched_rank || from_back(x_, unbatched_rank).extent == batch.extent,
-            "the batch sizes differ");
-    for (int i = 0; i < leaf_count(); ++i) {
+    const auto serves = [&](index_t extent) { return extent == 1 || extent == batch.extent; };
+    require(serves(from_back(x_, unbatched_rank).extent), "the batch sizes differ");
+    for (int i = 0; i < job_.leaf_count; ++i) {
       const leaf& factor = job_.leaves[i];
-      if (factor.batched && (!batched || factor.batch != batch.extent)) {
+      if (!serves(factor.batch)) {
         require(false, ("factor " + std::to_string(i) + " is a batch of " + std::to_string(factor.batch)).c_str());
       }
     }
@@ -130,17 +131,29 @@ class call {
         beta_(to_scalar<T>(beta)) {
     job_.operation = names.operation;
     job_.leaves = k.leaves().data();
+    job_.leaf_count = static_cast<int>(k.leaves().size());
     job_.is_grid = how == form::grid;
     job_.is_sum = is_sum_v<Operator>;
     job_.transposed = how == form::right;
     job_.conjugate_x = x_.conjugate;
-    job_.in_place = is_same_view(y_operand(), x_operand());
+    job_.x_misalignment = misalignment_of(x_.data);
+    job_.y_misalignment = misalignment_of(y_.data);
     job_.reads_x = alpha_ != accumulator_t<T>{} && !x_.empty();
     job_.reads_y = beta_ != accumulator_t<T>{};
     shape_matcher(names_, k_, x_operand(), y_operand(), job_).match(how);
   }
 
-  [[nodiscard]] std::size_t workspace_bytes() const { return y_.empty() ? 0 : bytes_to_lend(scratch_bytes<T>(job_)); }
+  [[nodiscard]] std::size_t workspace_bytes(const options& settings) const {
+    return y_.empty() ? 0 : bytes_to_lend(inspect<T>(job_, settings, nullptr));
+  }
+
+  [[nodiscard]] std::string plan_text(const options& settings) const {
+    std::string text;
+    if (!y_.empty()) {
+      inspect<T>(job_, settings, &text);
+    }
+    return text;
+  }
 
   void run(const options& settings) const {
     const traced_call range(names_.operation);
@@ -152,14 +165,16 @@ class call {
       check_input_near(names_.operation, factor, reachable);
       reachable = factor.empty() ? reachable : factor.data;
     });
-    check_disjoint_or_same(names_.operation, y, x_operand());
+    if (!job_.in_place) {
+      check_disjoint(names_.operation, y, x_operand());
+    }
     for_each_factor([&](const operand& factor) { check_disjoint(names_.operation, y, factor); });
     if (y.empty()) {
       return;
     }
     // Only a plan tells whether the workspace is used, so that is asked last.
     const auto check_workspace = [&](const operand& other) {
-      if (overlaps_workspace(settings, other) && workspace_bytes() != 0) {
+      if (overlaps_workspace(settings, other) && workspace_bytes(settings) != 0) {
         check_workspace_disjoint(names_.operation, settings, other);
       }
     };
@@ -168,7 +183,7 @@ class call {
       check_workspace(x_operand());
       for_each_factor(check_workspace);
     }
-    factorwise::run<T>(job_, {x_.data, y_.data, alpha_, beta_}, settings);
+    kron_matmul::run<T>(job_, {x_.data, y_.data, alpha_, beta_}, settings);
   }
 
  private:
@@ -177,7 +192,7 @@ class call {
 
   template <class Check>
   void for_each_factor(Check check) const {
-    for (int i = 0; i < static_cast<int>(k_.leaves().size()); ++i) {
+    for (int i = 0; i < job_.leaf_count; ++i) {
       with_operand<T>(job_.leaves[i], i, [&](operand factor) {
         if (names_.k[0] != 'K') {  // The one factor of matmul has a name of its own.
           factor.name = names_.k;
@@ -201,7 +216,8 @@ class call {
 
 /// Stands in for a call that a static_assert has refused, so that its sentence is the only error.
 struct no_call {
-  [[nodiscard]] static std::size_t workspace_bytes() { return 0; }
+  [[nodiscard]] static std::size_t workspace_bytes(const options& /*settings*/) { return 0; }
+  [[nodiscard]] static std::string plan_text(const options& /*settings*/) { return {}; }
   static void run(const options& /*settings*/) {}
 };
 
@@ -300,4 +316,4 @@ auto with_matmul_call(const Alpha& alpha, const A& a, const B& b, const Beta& be
 }
 
 }  // namespace KRONKIT_TARGET
-}  // namespace kronkit::detail::factorwise
+}  // namespace kronkit::detail::kron_matmul

@@ -8,11 +8,20 @@
 #include <kronkit/options.hpp>
 
 #include <cstddef>
+#include <cstdint>
+#include <string>
 
-namespace kronkit::detail::factorwise {
+namespace kronkit::detail::kron_matmul {
 
 /// The highest rank of X and Y in kron_apply.
 inline constexpr int max_view_rank = 15;
+
+/// A call without a batch index is given one.
+inline constexpr int max_indices = max_view_rank + 1;
+
+inline int misalignment_of(const void* address) {
+  return static_cast<int>(reinterpret_cast<std::uintptr_t>(address) % vector_bytes);
+}
 
 /// An index of X and Y. It is the joint index of the leaves [first_leaf, end_leaf), the last of which varies fastest.
 struct view_index {
@@ -27,8 +36,11 @@ struct view_index {
 
 struct problem {
   const char* operation = "";
-  fixed_list<view_index, max_view_rank> indices;
+  fixed_list<view_index, max_indices> indices;
   const leaf* leaves = nullptr;
+  int leaf_count = 0;
+  int x_misalignment = 0;
+  int y_misalignment = 0;
   bool is_grid = false;  ///< Otherwise the indices are: the one that is acted on, the other one, and the batch.
   bool is_sum = false;
   bool transposed = false;  ///< X K is the transpose of K applied to the last index of X.
@@ -47,11 +59,11 @@ struct problem {
   }
 };
 
-/// The pointers and scalars of a call, or of one pass.
+/// What may change between calls that have one plan, besides the addresses of the factors.
 template <class T>
-struct operands {
-  const T* source;
-  T* target;
+struct call_data {
+  const T* x;
+  T* y;
   accumulator_t<T> alpha;
   accumulator_t<T> beta;
 };
@@ -60,9 +72,11 @@ inline namespace KRONKIT_TARGET {
 
 // Defined in dispatch.cuh. Y is not empty.
 template <class T>
-void run(const problem& job, const operands<T>& data, const options& settings);
+void run(const problem& job, const call_data<T>& call, const options& settings);
+
+/// Returns the bytes of the plan's workspace, and gives its `text` unless that is null.
 template <class T>
-std::size_t scratch_bytes(const problem& job);
+std::size_t inspect(const problem& job, const options& settings, std::string* text);
 
 }  // namespace KRONKIT_TARGET
-}  // namespace kronkit::detail::factorwise
+}  // namespace kronkit::detail::kron_matmul

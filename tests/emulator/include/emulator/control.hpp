@@ -22,8 +22,16 @@ void seed(std::uint32_t value);
 /// Lets `successes` more allocations succeed, and fails the one after them.
 void fail_allocation(int successes = 0);
 
+/// What a partition of the card, or an old driver, takes away. Devices are queried once, so set the last two first.
+struct limits {
+  int cluster_blocks = 8;
+  bool loads_kernels = true;
+  int driver_version = 13000;
+  bool has_memory_pools = true;
+};
+limits& current_limits();
+
 std::size_t launch_count();
-std::size_t cluster_launch_count();  ///< Of those, the ones that asked for clusters.
 std::size_t live_allocations();
 
 }  // namespace kronkit::emulator

@@ -13,6 +13,15 @@ namespace kronkit::detail::tile {
 /// Multiply-adds of the element's own type, the FP64 tensor cores, or the 16-bit tensor cores.
 enum class atom_kind : std::uint8_t { ffma, dmma, hmma };
 
+/// In a product of X with a factor, M counts the columns of X, N the factor's outputs, and K the summed index. An atom
+/// spans 16 x mma_n x mma_k of them, and a warp has two atoms along M.
+inline constexpr int warp_m = 32;
+inline constexpr int mma_n = 8;
+
+KRONKIT_HOST_DEVICE constexpr int mma_k(atom_kind atom) {
+  return atom == atom_kind::hmma ? 16 : atom == atom_kind::dmma ? 4 : 2;
+}
+
 /// The tensor cores that take T; integers have none.
 template <class T>
 inline constexpr atom_kind tensor_core_kind = std::is_integral_v<T> ? atom_kind::ffma

@@ -1,0 +1,111 @@
+// From a problem to its passes, each with the config of its cheapest kernel. It is a pure function of the shapes.
+#pragma once
+
+#include <kronkit/detail/core/workspace.hpp>
+#include <kronkit/detail/kron_matmul/plan/buffers.hpp>
+#include <kronkit/detail/kron_matmul/plan/factors.hpp>
+
+#include <cstddef>
+#include <optional>
+#include <type_traits>
+#include <variant>
+#include <vector>
+
+namespace kronkit::detail::kron_matmul {
+
+/// Each of the Configs is a `proposal` with a `name`, a `describe()`, and `propose(request, target)`.
+template <class... Configs>
+class basic_plan {
+ public:
+  struct planned_pass : pass {
+    std::variant<Configs...> config;
+    factor_range factors;
+
+    [[nodiscard]] const proposal& chosen() const {
+      return std::visit([](const proposal& any) -> const proposal& { return any; }, config);
+    }
+  };
+
+  basic_plan(const problem& job, const target& card) : card(card) {
+    const mode_list modes = split_into_modes(job, card);
+    const pass_list list(job, modes, card, price);
+    passes.reserve(list.passes.size);
+    std::size_t most_scratch = 0;
+    for (const pass& step : list.passes) {
+      const request asked(job, modes, step);
+      planned_pass& next = passes.emplace_back();
+      static_cast<pass&>(next) = step;
+      if (cheapest(asked, card, [&](const auto& config) { next.config = config; }).clocks == never) {
+        refuse(job.operation, "a pass is too large for any kernel");
+      }
+      next.factors = list_factors(asked, next.chosen(), card, factors);
+      most_scratch = larger(most_scratch, next.chosen().scratch_bytes);
+    }
+    if (can_balance_together(job, card)) {
+      join_products();
+    }
+    lay_out_workspace(job, list, most_scratch);
+  }
+
+  target card;
+  std::vector<planned_pass> passes;
+  std::vector<tile::factor_view> factors;  ///< In the order in which they are applied.
+  std::size_t spare_offsets[spare_buffers] = {};
+  std::size_t scratch_offset = 0;
+  std::size_t workspace_bytes = 0;
+
+ private:
+  /// Calls `keep` with each config that is cheaper than those before it.
+  template <class Keep>
+  static quote cheapest(const request& asked, const target& card, Keep keep) {
+    quote best;
+    const auto consider = [&](const auto& offer) {
+      if (offer && (offer->works_in_place || !asked.in_place)) {
+        if (const double clocks = card.price(offer->name, offer->atom, offer->cost); clocks < best.clocks) {
+          best = {clocks, offer->works_in_place};
+          keep(*offer);
+        }
+      }
+    };
+    (consider(Configs::propose(asked, card)), ...);
+    return best;
+  }
+
+  static quote price(const request& asked, const target& card) {
+    return cheapest(asked, card, [](const proposal& /*config*/) {});
+  }
+
+  /// Widens the range of each pass to its neighbours in the same product.
+  void join_products() {
+    const auto joins_next = [&](std::size_t i) {
+      return passes[i].applies != 0 && !passes[i].ends_term && passes[i].chosen().balances &&
+             passes[i + 1].chosen().balances;
+    };
+    for (std::size_t i = 0; i + 1 < passes.size(); ++i) {
+      passes[i + 1].factors.begin = passes[joins_next(i) ? i : i + 1].factors.begin;
+    }
+    for (std::size_t i = passes.size() - 1; i-- > 0;) {
+      const factor_range& last = passes[joins_next(i) ? i + 1 : i].factors;
+      passes[i].factors.end = last.end;
+      passes[i].factors.has_alpha = last.has_alpha;
+    }
+  }
+
+  void lay_out_workspace(const problem& job, const pass_list& list, std::size_t scratch_bytes) {
+    const auto reserve = [&](std::size_t bytes) {
+      const std::size_t start = round_up(workspace_bytes, workspace_alignment);
+      workspace_bytes = bytes > 0 ? start + bytes : workspace_bytes;
+      return bytes > 0 ? start : 0;
+    };
+    for (int i = 0; i < spare_buffers; ++i) {
+      const index_t bytes = saturating_product(list.spare_elements[i], card.element_bytes);
+      if (bytes > INT64_MAX / (spare_buffers + 1)) {
+        refuse(job.operation, "the size of an intermediate result overflows 63 bits");
+      }
+      spare_offsets[i] = reserve(static_cast<std::size_t>(bytes));
+    }
+    scratch_offset = reserve(scratch_bytes);
+  }
+};
+
+}  // namespace kronkit::detail::kron_matmul

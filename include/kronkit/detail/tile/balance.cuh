@@ -1,0 +1,167 @@
+// Keeps the intermediate results of a product in range, however its scale is divided among alpha and the factors, and
+// in whatever order and merges those are applied.
+//
+// A factor's gain is log2 of how much it can make the data grow, and the level of an intermediate is the sum of the
+// gains so far. Where a level would stray, its step is multiplied by a power of two, which a later step or the epilogue
+// takes out again. Each kernel of a product works out the same shifts for itself, so no memory has to pass them on.
+#pragma once
+
+#include <kronkit/detail/tile/factor.cuh>
+
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+namespace kronkit::detail::tile {
+
+/// Gains and levels count 256ths of a binade.
+inline constexpr int binade = 256;
+
+/// About log2 |x|, plus a bias that makes it positive; or 0 for zero, Inf and NaN.
+template <class T>
+KRONKIT_DEVICE int biased_log2(T x) {
+  if constexpr (is_complex_v<T>) {
+    return larger(biased_log2(x.re), biased_log2(x.im));
+  } else {
+    using format = float_format<T>;
+    std::uint32_t words[sizeof(T) / 4];
+    std::memcpy(words, &x, sizeof x);
+    const auto log = static_cast<int>((words[sizeof(T) / 4 - 1] << 1U) >> (format::exponent_shift - 7));
+    return log < (2 * format::bias + 1) * binade ? log : 0;
+  }
+}
+
+template <class Scalar>
+KRONKIT_DEVICE int unbiased(int log) {
+  return log == 0 ? 0 : log - float_format<real_t<Scalar>>::bias * binade;
+}
+
+/// A warp reads a factor's diagonal and its first entries, and goes on while all are zero. So it sees all of a factor
+/// that may be merged, and enough of any other: a gain that is too low only moves a level less far than it could.
+/// The largest entry serves, except for __half, where a row's sum matters too.
+template <class T>
+KRONKIT_DEVICE int sample_gain(const factor_view& factor, index_t batch) {
+  constexpr bool sums_rows = std::is_same_v<T, __half>;
+  const auto sample = [&](unsigned n, unsigned k) {
+    return convert<accumulator_t<T>>(load_entry<T>(factor, batch, smaller(n, factor.out - 1U), k));
+  };
+  const auto lane = static_cast<unsigned>(fresh_lane_id());
+  const unsigned most_samples = smaller(unsigned{factor.out} * factor.in, 8U * max_merged_entries);
+  int log = biased_log2(sample(lane * factor.out / warp_size, lane * factor.in / warp_size));
+  [[maybe_unused]] float sum = 0;
+  unsigned done = 0;
+  KRONKIT_NO_UNROLL
+  do {
+    KRONKIT_UNROLL
+    for (unsigned i = 0; i < max_merged_entries; i += warp_size) {
+      unsigned n = done + i + lane;
+      const unsigned k = take_small_digit(n, factor.in);
+      const accumulator_t<T> entry = sample(n, k);
+      log = larger(log, biased_log2(entry));
+      if constexpr (sums_rows) {
+        sum += fabsf(entry);
+      }
+    }
+    log = warp_max(log);
+    done += max_merged_entries;
+  } while (done < most_samples && (log == 0 || (sums_rows && done < factor.in)));
+  if constexpr (sums_rows) {
+    for (int distance = 1; distance < warp_size; distance *= 2) {
+      sum += __shfl_xor_sync(all_lanes, sum, distance);
+    }
+    log = larger(log, biased_log2(__fdividef(sum * static_cast<float>(factor.in), static_cast<float>(done))));
+  }
+  return unbiased<accumulator_t<T>>(log);
+}
+
+/// The level that an intermediate should have, where `natural` is its own, `total` that of the result, and `even` the
+/// share of the total that the factors so far would have if it were divided by their sizes.
+template <class T>
+KRONKIT_DEVICE int wanted_level(int natural, int total, int even) {
+  if constexpr (std::is_same_v<T, __half>) {
+    // Its 30 binades leave no slack. It is never raised above X, since a later factor may make only some values grow.
+    return smaller(larger(natural, smaller(even, 0)), even);
+  } else {
+    const int between = smaller(larger(natural, smaller(total, 0)), larger(total, 0));
+    const int slack = balance_slack<T> * binade;
+    return natural < between - slack || natural > between + slack ? between : natural;
+  }
+}
+
+/// Turns the gains, in shifts[1] onwards, into shifts. A whole warp does it: a loop in one lane would cost the kernel
+/// its uniform registers.
+template <class T, int Capacity>
+KRONKIT_DEVICE void find_shifts(const operands<T, Capacity>& data, int* shifts) {
+  // A step's factor must itself stay in range, with room for entries well below its largest.
+  constexpr int top = float_format<real_t<accumulator_t<T>>>::bias;
+  constexpr int most_fall = (std::is_same_v<T, __half> ? 3 : top / 2) * binade;
+  constexpr int most_rise = (std::is_same_v<T, __half> ? 13 : top - 2) * binade;
+  int total = unbiased<accumulator_t<T>>(biased_log2(data.alpha));
+  int all_weights = 0;
+  KRONKIT_NO_UNROLL
+  for (int i = 0; i < data.factor_count; ++i) {
+    total += shifts[i + 1];
+    all_weights += data.factors[i].weight;
+  }
+  const float per_weight = __fdividef(static_cast<float>(total), static_cast<float>(all_weights));
+  int natural = 0;
+  int level = 0;
+  int weights = 0;
+  KRONKIT_NO_UNROLL
+  for (int i = 0; i < data.factor_count; ++i) {
+    natural += shifts[i + 1];
+    weights += data.factors[i].weight;
+    if (data.factors[i].ends_step) {
+      const int wanted = wanted_level<T>(natural, total, static_cast<int>(per_weight * static_cast<float>(weights)));
+      level = smaller(larger(wanted, level - most_fall), level + most_rise);
+      __syncwarp();
+      if (lane_id() == 0) {
+        shifts[0] = 0;
+        shifts[i + 1] = (level - natural + binade / 2) >> 8;
+      }
+    }
+  }
+  __syncwarp();
+}
+
+/// The whole team calls this, and may then read `result`.
+template <class T, int Capacity>
+KRONKIT_DEVICE void balance(const operands<T, Capacity>& data, index_t batch, team us,
+                            scaling<accumulator_t<T>>& result) {
+  using scalar = accumulator_t<T>;
+  int left_over = 0;
+  if constexpr (!std::is_integral_v<T>) {
+    if (data.balances) {
+      KRONKIT_NO_UNROLL
+      for (int i = us.warp; i < data.factor_count; i += us.warps) {
+        const int gain = data.factors[i].is_sampled ? sample_gain<T>(data.factors[i], batch) : 0;
+        if (lane_id() == 0) {
+          result.shifts[i + 1] = gain;
+        }
+      }
+      us.sync();
+      if (us.warp == 0) {
+        find_shifts(data, result.shifts);
+        left_over = (data.end < data.factor_count ? result.shifts[data.end] : 0) - result.shifts[data.first_diagonal];
+      }
+    }
+  }
+  if (us.thread() == 0) {
+    const scalar alpha = data.end < data.factor_count ? convert<scalar>(1) : data.alpha;
+    result.last = scaled<scalar>::of(alpha, left_over);
+    result.last_multiplier = result.last.as_multiplier();
+    result.is_one = left_over == 0 && alpha == convert<scalar>(1);
+  }
+  us.sync();
+}
+
+/// The power of two for the step that applies `count` of the kernel's dense factors, from its `first` on.
+template <class T>
+KRONKIT_DEVICE int step_shift(const operands_base<T>& data, const scaling<accumulator_t<T>>& scales, int first,
+                              int count) {
+  const int* const shifts = scales.shifts + data.first_dense + first;
+  return data.balances ? shifts[count] - shifts[0] : 0;
+}
+
+}  // namespace kronkit::detail::tile
