@@ -193,15 +193,15 @@ void run(const bench_case& which, trial& bench) {
   }
 
   bench.time(call.run);
-  for (const work& arrangement : arrangements) {
-    bench.time_baseline(arrangement);
-  }
   time_other_plans(which, bench, call, [&] {
     run_afresh();
     if (job.ghosts == 0) {
       bench.check(y, expected, y_count, tolerance<T>(job));
     }
   });
+  for (const work& arrangement : arrangements) {
+    bench.time_baseline(arrangement);
+  }
   const index_t elements = job.vectors * (job.in + (job.has_beta ? 2 : 1) * job.out) + job.factor_elements();
   const int flops_per_term = 2 * (test::is_complex<T> ? 2 : 1) * (test::is_complex<T> && !job.has_real_factors ? 2 : 1);
   bench.set_floor<T>(static_cast<double>(elements) * sizeof(T), flops_per_term * job.multiply_adds());

@@ -67,10 +67,7 @@ KRONKIT_DEVICE int sample_gain(const factor_view& factor, index_t batch) {
     done += max_merged_entries;
   } while (done < most_samples && (log == 0 || (sums_rows && done < factor.in)));
   if constexpr (sums_rows) {
-    for (int distance = 1; distance < warp_size; distance *= 2) {
-      sum += __shfl_xor_sync(all_lanes, sum, distance);
-    }
-    log = larger(log, biased_log2(__fdividef(sum * static_cast<float>(factor.in), static_cast<float>(done))));
+    log = larger(log, biased_log2(__fdividef(warp_sum(sum) * static_cast<float>(factor.in), static_cast<float>(done))));
   }
   return unbiased<accumulator_t<T>>(log);
 }
@@ -89,19 +86,32 @@ KRONKIT_DEVICE int wanted_level(int natural, int total, int even) {
   }
 }
 
-/// Turns the gains, in shifts[1] onwards, into shifts. A whole warp does it: a loop in one lane would cost the kernel
-/// its uniform registers.
+/// A step's factor must itself stay in range, with room for entries well below its largest.
+template <class T>
+struct step_limits {
+  static constexpr int top = float_format<real_t<accumulator_t<T>>>::bias;
+  static constexpr int fall = (std::is_same_v<T, __half> ? 3 : top / 2) * binade;
+  static constexpr int rise = (std::is_same_v<T, __half> ? 13 : top - 2) * binade;
+};
+
+/// A quick test that ordinary data passes: no level can stray further than the smaller of all rises and all falls.
+template <class T>
+KRONKIT_DEVICE bool needs_no_shifts(int alpha_gain, const int* gains, int count) {
+  const int gain = lane_id() < count ? gains[lane_id()] : lane_id() == count ? alpha_gain : 0;
+  const int rises = warp_sum(larger(gain, 0));
+  const int falls = warp_sum(larger(-gain, 0));
+  return !std::is_same_v<T, __half> && count < warp_size && smaller(rises, falls) <= balance_slack<T> * binade &&
+         larger(rises, falls) <= step_limits<T>::fall;
+}
+
+/// A whole warp does it: a loop in one lane would cost the kernel its uniform registers.
 template <class T, int Capacity>
-KRONKIT_DEVICE void find_shifts(const operands<T, Capacity>& data, int* shifts) {
-  // A step's factor must itself stay in range, with room for entries well below its largest.
-  constexpr int top = float_format<real_t<accumulator_t<T>>>::bias;
-  constexpr int most_fall = (std::is_same_v<T, __half> ? 3 : top / 2) * binade;
-  constexpr int most_rise = (std::is_same_v<T, __half> ? 13 : top - 2) * binade;
-  int total = unbiased<accumulator_t<T>>(biased_log2(data.alpha));
+KRONKIT_DEVICE void find_shifts(const operands<T, Capacity>& data, int alpha_gain, const int* gains, int* shifts) {
+  int total = alpha_gain;
   int all_weights = 0;
   KRONKIT_NO_UNROLL
   for (int i = 0; i < data.factor_count; ++i) {
-    total += shifts[i + 1];
+    total += gains[i];
     all_weights += data.factors[i].weight;
   }
   const float per_weight = __fdividef(static_cast<float>(total), static_cast<float>(all_weights));
@@ -110,14 +120,12 @@ KRONKIT_DEVICE void find_shifts(const operands<T, Capacity>& data, int* shifts) 
   int weights = 0;
   KRONKIT_NO_UNROLL
   for (int i = 0; i < data.factor_count; ++i) {
-    natural += shifts[i + 1];
+    natural += gains[i];
     weights += data.factors[i].weight;
     if (data.factors[i].ends_step) {
       const int wanted = wanted_level<T>(natural, total, static_cast<int>(per_weight * static_cast<float>(weights)));
-      level = smaller(larger(wanted, level - most_fall), level + most_rise);
-      __syncwarp();
+      level = smaller(larger(wanted, level - step_limits<T>::fall), level + step_limits<T>::rise);
       if (lane_id() == 0) {
-        shifts[0] = 0;
         shifts[i + 1] = (level - natural + binade / 2) >> 8;
       }
     }
@@ -130,30 +138,40 @@ template <class T, int Capacity>
 KRONKIT_DEVICE void balance(const operands<T, Capacity>& data, index_t batch, team us,
                             scaling<accumulator_t<T>>& result) {
   using scalar = accumulator_t<T>;
-  int left_over = 0;
-  if constexpr (!std::is_integral_v<T>) {
-    if (data.balances) {
-      KRONKIT_NO_UNROLL
-      for (int i = us.warp; i < data.factor_count; i += us.warps) {
-        const int gain = data.factors[i].is_sampled ? sample_gain<T>(data.factors[i], batch) : 0;
-        if (lane_id() == 0) {
-          result.shifts[i + 1] = gain;
-        }
-      }
-      us.sync();
-      if (us.warp == 0) {
-        find_shifts(data, result.shifts);
-        left_over = (data.end < data.factor_count ? result.shifts[data.end] : 0) - result.shifts[data.first_diagonal];
-      }
-    }
-  }
-  if (us.thread() == 0) {
+  const auto set_alpha = [&](int left_over) {
     const scalar alpha = data.end < data.factor_count ? convert<scalar>(1) : data.alpha;
     result.last = scaled<scalar>::of(alpha, left_over);
     result.last_multiplier = result.last.as_multiplier();
     result.is_one = left_over == 0 && alpha == convert<scalar>(1);
+  };
+  if (us.thread() == us.threads() - 1) {
+    set_alpha(0);
+    result.shifts[0] = 0;
   }
-  us.sync();
+  if constexpr (std::is_integral_v<T>) {
+    us.sync();
+  } else {
+    KRONKIT_NO_UNROLL
+    for (int i = us.warp; i < (data.balances ? data.factor_count : 0); i += us.warps) {
+      const int gain = data.factors[i].is_sampled ? sample_gain<T>(data.factors[i], batch) : 0;
+      if (lane_id() == 0) {
+        result.gains[i] = gain;
+        result.shifts[i + 1] = 0;
+      }
+    }
+    const int alpha_gain = unbiased<scalar>(biased_log2(data.alpha));
+    us.sync();
+    if (!data.balances || needs_no_shifts<T>(alpha_gain, result.gains, data.factor_count)) {
+      return;
+    }
+    if (us.warp == 0) {
+      find_shifts(data, alpha_gain, result.gains, result.shifts);
+      if (lane_id() == 0) {
+        set_alpha((data.end < data.factor_count ? result.shifts[data.end] : 0) - result.shifts[data.first_diagonal]);
+      }
+    }
+    us.sync();
+  }
 }
 
 /// The power of two for the step that applies `count` of the kernel's dense factors, from its `first` on.

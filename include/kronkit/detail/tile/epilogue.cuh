@@ -29,6 +29,17 @@ KRONKIT_DEVICE T epilogue(const operands_base<T>& data, const multiplier<accumul
   return plus_beta(data, weighted(data, weight, sum), old);
 }
 
+/// Whether x is far from both ends of its range.
+template <class T>
+KRONKIT_DEVICE bool is_moderate(T x) {
+  if constexpr (std::is_integral_v<T>) {
+    return true;
+  } else {
+    constexpr int limit = float_format<real_t<T>>::max_exponent / 2;
+    return static_cast<unsigned>(exponent_of(x) + limit) <= 2 * limit;
+  }
+}
+
 /// The fused diagonals at `position` of their joint index, for `Width` neighbouring results. Those run `along` the
 /// fastest diagonal, or else all have the same entries.
 template <class T, int Width>
@@ -42,28 +53,40 @@ struct diagonal_entries {
   bool along;
 
   /// In a product. The entries keep their exponents apart, so they may be in range only together with the data.
-  KRONKIT_DEVICE void find_weights(const scaled<scalar>& first, multiplier<scalar> (&weights)[Width]) const {
-    const int differing = Width > 1 && along ? 1 : 0;
-    scaled<scalar> common = first;
-    index_t fastest = 0;
-    for_each_diagonal([&](int d, const factor_view& factor, index_t at) {
-      fastest = d == 0 ? at : fastest;
-      common = d < differing ? common : common * entry(factor, at);
+  [[nodiscard]] KRONKIT_DEVICE multiplier<scalar> weight(scaled<scalar> product, int i) const {
+    for_each_diagonal([&](const factor_view& factor, index_t at, int step) {
+      product = product * entry(factor, at + i * step);
     });
-    KRONKIT_UNROLL
-    for (int i = 0; i < Width; ++i) {
-      weights[i] = differing == 1 ? (common * entry(data.factors[data.first_diagonal], fastest + i)).as_multiplier()
-                   : i == 0       ? common.as_multiplier()
-                                  : weights[0];
-    }
+    return product.as_multiplier();
   }
 
-  KRONKIT_DEVICE void apply(const scaled<scalar>& first, scalar (&sums)[Width]) const {
-    multiplier<scalar> weights[Width];
-    find_weights(first, weights);
+  /// Plain products have the same bits in a fraction of the time, unless one of them comes near an end of the range.
+  KRONKIT_DEVICE void apply(const scaling<scalar>& scales, scalar (&sums)[Width]) const {
+    scalar weights[Width];
     KRONKIT_UNROLL
-    for (int i = 0; i < Width; ++i) {
-      sums[i] = weights[i](sums[i]);
+    for (scalar& each : weights) {
+      each = scales.last_multiplier.rest;
+    }
+    bool is_safe = is_moderate(weights[0]);
+    for_each_diagonal([&](const factor_view& factor, index_t at, int step) {
+      scalar next = entry(factor, at);
+      KRONKIT_UNROLL
+      for (int i = 0; i < Width; ++i) {
+        next = i * step > 0 ? entry(factor, at + i) : next;
+        weights[i] = weights[i] * next;
+        is_safe &= is_moderate(weights[i]);
+      }
+    });
+    if (is_safe) {
+      KRONKIT_UNROLL
+      for (int i = 0; i < Width; ++i) {
+        sums[i] = sums[i] * weights[i];
+      }
+    } else {
+      KRONKIT_UNROLL
+      for (int i = 0; i < Width; ++i) {
+        sums[i] = weight(scales.last, i)(sums[i]);
+      }
     }
   }
 
@@ -73,10 +96,10 @@ struct diagonal_entries {
     for (int i = 0; i < Width; ++i) {
       sums[i] = diagonals.identities > 0 ? multiply_add(convert<scalar>(diagonals.identities), x[i], sums[i]) : sums[i];
     }
-    for_each_diagonal([&](int d, const factor_view& factor, index_t at) {
+    for_each_diagonal([&](const factor_view& factor, index_t at, int step) {
       KRONKIT_UNROLL
       for (int i = 0; i < Width; ++i) {
-        sums[i] = multiply_add(entry(factor, at + (d == 0 && along ? i : 0)), x[i], sums[i]);
+        sums[i] = multiply_add(entry(factor, at + i * step), x[i], sums[i]);
       }
     });
   }
@@ -86,12 +109,13 @@ struct diagonal_entries {
     return convert<scalar>(load_entry<T>(factor, batch, at, 0));
   }
 
+  /// Calls `visit(factor, at, step)`, where result i has the entry at + i step.
   template <class Visit>
   KRONKIT_DEVICE void for_each_diagonal(Visit visit) const {
     index_t rest = position;
     KRONKIT_NO_UNROLL
     for (int d = 0; d < diagonals.sizes.size; ++d) {
-      visit(d, data.factors[data.first_diagonal + d], diagonals.sizes[d].take_digit(rest));
+      visit(data.factors[data.first_diagonal + d], diagonals.sizes[d].take_digit(rest), d == 0 && along ? 1 : 0);
     }
   }
 };
@@ -100,9 +124,7 @@ struct diagonal_entries {
 template <class T>
 KRONKIT_DEVICE multiplier<accumulator_t<T>> column_weight(const fused_diagonals& diagonals, const operands<T>& data,
                                                           const scaled<accumulator_t<T>>& alpha, const origin& at) {
-  multiplier<accumulator_t<T>> weight[1];
-  diagonal_entries<T, 1>{diagonals, data, at.batch, at.diagonal, false}.find_weights(alpha, weight);
-  return weight[0];
+  return diagonal_entries<T, 1>{diagonals, data, at.batch, at.diagonal, false}.weight(alpha, 0);
 }
 
 }  // namespace kronkit::detail::tile

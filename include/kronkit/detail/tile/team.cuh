@@ -12,9 +12,9 @@ KRONKIT_DEVICE int lane_id() { return static_cast<int>(threadIdx.x % warp_size);
 // A shuffle hides a value from the compiler, which would work out all that follows from it ahead of a kernel's loops,
 // and then spill that. It also shows that all lanes agree on the warp, which moves the rest into uniform registers.
 
-KRONKIT_DEVICE int fresh_lane_id() {
-  return static_cast<int>(__shfl_sync(all_lanes, threadIdx.x % warp_size, lane_id()) % warp_size);
-}
+KRONKIT_DEVICE int opaque(int value) { return __shfl_sync(all_lanes, value, lane_id()); }
+
+KRONKIT_DEVICE int fresh_lane_id() { return static_cast<int>(static_cast<unsigned>(opaque(lane_id())) % warp_size); }
 
 KRONKIT_DEVICE int warp_id() { return __shfl_sync(all_lanes, static_cast<int>(threadIdx.x / warp_size), 0); }
 
@@ -28,6 +28,18 @@ KRONKIT_DEVICE int warp_max(int value) {
   return value;
 #endif
 }
+
+template <class T>
+KRONKIT_DEVICE T warp_sum(T value) {
+  for (int distance = 1; distance < warp_size; distance *= 2) {
+    value += __shfl_xor_sync(all_lanes, value, distance);
+  }
+  return value;
+}
+
+#if __CUDA_ARCH__ >= 800
+KRONKIT_DEVICE int warp_sum(int value) { return __reduce_add_sync(all_lanes, value); }
+#endif
 
 /// Some whole warps of a block that work together, and meet at the named barrier `number`.
 struct team {

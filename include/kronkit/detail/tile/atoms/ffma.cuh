@@ -20,6 +20,9 @@ struct ffma {
   using a_fragment = fragment<operand, 2 * lane_k>;
   using b_fragment = fragment<operand, lane_n * lane_k>;
 
+  /// A wide load from shared memory takes half the time if each lane reads what the next does, or the next but one.
+  /// With bits 1 and 2 swapped, the first holds for A and the second for B.
+  KRONKIT_DEVICE static int lane() { return (lane_id() & ~6) | (lane_id() & 2) << 1 | (lane_id() & 4) >> 1; }
   KRONKIT_DEVICE static int b_lane(int lane) { return lane % 4; }
   KRONKIT_DEVICE static int k_of(int /*b_lane*/, int i) { return i; }
   KRONKIT_DEVICE static int n_of(int b_lane, int j) { return 2 * b_lane + j; }

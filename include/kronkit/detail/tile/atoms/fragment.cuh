@@ -1,5 +1,5 @@
 // The one interface of the atoms, which is the layout of mma.sync. An atom adds A (16 x k) times B (k x 8) to C.
-// Lane (g, t) = (lane / 4, lane % 4) holds C for rows g and g + 8, and columns 2t and 2t + 1.
+// Lane (g, t) = (lane() / 4, lane() % 4) holds C for rows g and g + 8, and columns 2t and 2t + 1.
 //
 // It supplies `lane_k` values of each of its two rows of A, at k_of(b_lane, i), and B at the same k for `lane_n`
 // columns. Lanes with the same b_lane(lane), of which there are `b_lanes`, need the same values of B.
@@ -8,6 +8,7 @@
 #include <kronkit/detail/core/access.hpp>
 #include <kronkit/detail/core/integer.hpp>
 #include <kronkit/detail/tile/atoms/kind.hpp>
+#include <kronkit/detail/tile/team.cuh>
 
 #include <cstddef>
 
@@ -35,6 +36,7 @@ struct tensor_core_layout {
   using a_fragment = fragment<operand, 2 * lane_k>;
   using b_fragment = fragment<operand, lane_k>;
 
+  KRONKIT_DEVICE static int lane() { return lane_id(); }
   KRONKIT_DEVICE static int b_lane(int lane) { return lane; }
   KRONKIT_DEVICE static int k_of(int b_lane, int i) { return b_lane % 4 + 4 * i; }
   KRONKIT_DEVICE static int n_of(int b_lane, int /*j*/) { return b_lane / 4; }

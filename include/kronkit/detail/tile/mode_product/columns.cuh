@@ -60,7 +60,7 @@ class element_columns {
 
  public:
   KRONKIT_DEVICE element_columns(const product_operands<T>& on, int group) : on_(on) {
-    const auto starts = aligned_vector<int, 4>::load(on.table + group * warp_m + lane_id() / 4 * 4);
+    const auto starts = aligned_vector<int, 4>::load(on.table + group * warp_m + Atom::lane() / 4 * 4);
     KRONKIT_UNROLL
     for (int row = 0; row < 4; ++row) {
       mine_[row] = on.input + my_position(Atom::k_lanes, on.step.in) * on.stride + starts[row];
@@ -107,7 +107,7 @@ class element_columns {
   }
 
  private:
-  KRONKIT_DEVICE static int my_position(int lanes, int length) { return smaller(lane_id() % lanes, length - 1); }
+  KRONKIT_DEVICE static int my_position(int lanes, int length) { return smaller(Atom::lane() % lanes, length - 1); }
 
   const product_operands<T>& on_;
   std::byte* mine_[4];  // The first value that the lane reads of each of its columns.

@@ -89,7 +89,7 @@ class factor_cursor {
 
  public:
   KRONKIT_DEVICE factor_cursor(const std::byte* factor, int first_fragment)
-      : next_(reinterpret_cast<const entries*>(factor) + first_fragment * Atom::b_lanes + Atom::b_lane(lane_id())) {}
+      : next_(reinterpret_cast<const entries*>(factor) + first_fragment * Atom::b_lanes + Atom::b_lane(Atom::lane())) {}
 
   /// Returns what loads fragment n of the next k tile, of which there are `fragments`.
   KRONKIT_DEVICE auto next_k_tile(int fragments) {

@@ -15,12 +15,9 @@ namespace kronkit::detail::tile {
 /// it leaves registers for more warps, which hide the latency of such short steps. The wide one takes any factor.
 inline constexpr int narrow_size = 16;
 
-/// Along N, for each warp: 64 registers of accumulators, and 80 where real doubles leave room for them. FFMA gains
-/// nothing past 4 fragments.
+/// Along N, for each warp: 64 registers of accumulators, and 80 where real doubles leave room for them.
 KRONKIT_HOST_DEVICE constexpr int most_fragments(atom_kind atom, int accumulator_bytes) {
-  return atom == atom_kind::dmma && accumulator_bytes == 8
-             ? 5
-             : smaller(32 / accumulator_bytes, atom == atom_kind::ffma ? 4 : 8);
+  return atom == atom_kind::dmma && accumulator_bytes == 8 ? 5 : 32 / accumulator_bytes;
 }
 
 /// Up to this size a step is SIMT: a lane applies the factor to whole columns, with multiply-adds. A 2 x 2 factor would

@@ -20,7 +20,7 @@ inline constexpr int max_teams = 16;
 /// So many teams load their first tile while the factors are staged. More would hold up the factors' own loads.
 inline constexpr int early_teams = 2;
 
-constexpr bool has_narrow_instantiation(atom_kind atom) { return atom != atom_kind::ffma; }
+constexpr bool has_narrow_instantiation(atom_kind) { return true; }
 
 /// 24 warps have 80 registers a thread, and 16 warps have 128.
 constexpr int block_warps(bool narrow, int accumulator_bytes) { return narrow && accumulator_bytes <= 8 ? 24 : 16; }

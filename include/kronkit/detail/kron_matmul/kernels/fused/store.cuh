@@ -120,7 +120,7 @@ struct finished_tile {
         sums[i] = is_scaled ? sums[i] + scales.last_multiplier(terms[i]) : scales.last_multiplier(sums[i] + terms[i]);
       }
     } else if (pass.diagonals.any()) {
-      entries.apply(scales.last, sums);
+      entries.apply(scales, sums);
     } else if (!is_scaled && !scales.is_one) {
       KRONKIT_UNROLL
       for (scalar& sum : sums) {

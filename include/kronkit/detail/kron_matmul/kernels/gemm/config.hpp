@@ -4,7 +4,6 @@
 #include <kronkit/detail/kron_matmul/kernels/gemm/tiling.hpp>
 
 #include <cstddef>
-#include <cstdlib>
 #include <optional>
 #include <string>
 
@@ -76,7 +75,6 @@ struct config : proposal {
     kernel.stages_offset = chosen.stages_offset(card);
     kernel.sums_pitch = chosen.rows(kernel.fast_side) + 4;
     kernel.has_aligned_target = step.is_aligned(step.target, card.element_bytes);
-    kernel.staggers = chosen.warps.count() >= 8 && std::getenv("KK_NO_STAGGER") == nullptr;
     kernel.columns = axes.column_grid();
     kernel.diagonals = step.diagonals;
 
@@ -90,9 +88,15 @@ struct config : proposal {
 
   void lay_out_panels(const request& step, const target& card, const gemm_problem& job, const tiling& chosen) {
     const int factor_misalignment = misalignment_of(step.job.leaves[step.dense[0]->leaf].data);
+    const int misalignments = factor_misalignment | step.misalignment(step.source);
+    const int interleaved =
+        misalignments % card.element_bytes == 0 ? interleaved_width(card, job, chosen, misalignments == 0) : 0;
+    kernel.interleaves = interleaved > 0;
     for (int side = 0; side < sides; ++side) {
       const matrix& stored = side == chosen.x_side ? job.x : job.factor;
       const int misalignment = side == chosen.x_side ? step.misalignment(step.source) : factor_misalignment;
+      const bool has_vectors =
+          kernel.interleaves ? interleaved == card.vector_width() : stored.has_vectors(card) && misalignment == 0;
       const bool is_widened = card.is_complex && stored.is_stored_real;
       panel& made = kernel.panels[side];
       made.extent = stored.extent;
@@ -103,7 +107,7 @@ struct config : proposal {
       made.offset = side * kernel.panels[0].bytes;
       made.bytes = panel_bytes(card, made.rows, kernel.stage_k);
       made.real = stored.is_stored_real;
-      made.unit = stored.has_vectors(card) && misalignment == 0          ? copy_unit::vector
+      made.unit = has_vectors ? copy_unit::vector
                   : is_widened || misalignment % card.element_bytes != 0 ? copy_unit::parts
                                                                          : copy_unit::element;
       made.width = made.unit == copy_unit::vector ? card.vector_width() : 1;
@@ -111,8 +115,13 @@ struct config : proposal {
       const bool lies_along_k = made.copies_along_k && card.atom != atom_kind::ffma;
       made.row_pitch = lies_along_k ? pitch_along_k(card, kernel.stage_k) : card.element_bytes;
       made.k_pitch = lies_along_k ? card.element_bytes : pitch_along_rows(card, made.rows);
-      const index_t line = made.copies_along_k ? kernel.stage_k : smaller<index_t>(made.rows, stored.extent);
-      made.threads = sweep::of(line / made.width, chosen.threads());
+      made.threads = copy_sweep(card, stored, chosen, side, made.width);
+      if (kernel.interleaves) {
+        made.global_step =
+            static_cast<unsigned>(stored.line_stride(card.element_bytes) * card.element_bytes * made.threads.lines);
+        made.shared_step = (made.copies_along_k ? made.row_pitch : made.k_pitch) * made.threads.lines;
+        made.stage_skip = made.k_stride * kernel.stage_k - index_t{chosen.interleaved_copies(card, made.width)} * made.global_step;
+      }
     }
   }
 };

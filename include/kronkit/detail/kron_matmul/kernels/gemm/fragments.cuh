@@ -3,7 +3,7 @@
 
 #include <kronkit/detail/arch/ldmatrix.cuh>
 #include <kronkit/detail/kron_matmul/kernels/gemm/parameters.hpp>
-#include <kronkit/detail/tile/team.cuh>
+#include <kronkit/detail/tile/copy.cuh>
 #include <kronkit/detail/tile/warp_tile.cuh>
 
 #include <cstddef>
@@ -12,21 +12,32 @@
 
 namespace kronkit::detail::kron_matmul::gemm {
 
-/// A warp's part of a panel. Pitches are bytes.
+/// Where a lane starts to read a panel, in bytes of shared memory.
 struct panel_view {
-  const std::byte* first;
-  int row_pitch;
-  int k_pitch;
+  const panel& of;
+  int first;
 
-  [[nodiscard]] KRONKIT_DEVICE panel_view from(int row, int k) const {
-    return {first + (row * row_pitch + k * k_pitch), row_pitch, k_pitch};
-  }
+  KRONKIT_DEVICE void advance(int k) { first += k * of.k_pitch; }
 
   template <class T>
   [[nodiscard]] KRONKIT_DEVICE T read(int row, int k) const {
-    return *reinterpret_cast<const T*>(from(row, k).first);
+    return *tile::shared_at<T>(first + row * of.row_pitch + k * of.k_pitch);
   }
 };
+
+/// From the first row and k of its warp.
+template <class Atom>
+KRONKIT_DEVICE int lane_offset(const panel& of, int side) {
+  const int lane = Atom::lane();
+  if constexpr (Atom::kind == atom_kind::dmma) {
+    return lane / 4 * of.row_pitch + lane % 4 * of.k_pitch;
+  } else if constexpr (Atom::kind == atom_kind::ffma) {
+    return (side == 0 ? lane / 4 : lane % 4) * 4 * of.row_pitch;
+  } else {
+    return of.copies_along_k ? lane % 16 * of.row_pitch + lane / 16 * 8 * of.k_pitch
+                             : lane / 8 % 2 * 8 * of.row_pitch + (lane / 16 * 8 + lane % 8) * of.k_pitch;
+  }
+}
 
 struct b_traits {
   bool conjugate;
@@ -44,28 +55,32 @@ struct sums_view {
 template <class Atom>
 using warp_sums = tile::warp_tile<Atom, most_fragments(sizeof(typename Atom::accumulator))>;
 
-/// Lane (g, t) has rows g, g + 8 and so on, and columns 2t and 2t + 1 of each fragment.
+/// On the tensor cores, lane (g, t) has rows g, g + 8 and so on, and columns 2t and 2t + 1 of each fragment. FFMA loads
+/// four rows of a panel at a time, so it has rows 4g to 4g + 3, and the four columns from 4t on in each two fragments.
 template <class Atom, class Scalar>
 KRONKIT_DEVICE void store_sums(warp_sums<Atom>& sums, int fragments, const sums_view<Scalar>& to) {
-  Scalar* const mine = to.first + tile::lane_id() / 4 * to.m_pitch + tile::lane_id() % 4 * 2 * to.n_pitch;
+  constexpr bool in_fours = Atom::kind == atom_kind::ffma;
+  constexpr int run = in_fours ? 4 : 2;
+  Scalar* const mine =
+      to.first + Atom::lane() / 4 * (in_fours ? 4 : 1) * to.m_pitch + Atom::lane() % 4 * run * to.n_pitch;
   KRONKIT_UNROLL
   for (int n = 0; n < most_fragments(sizeof(typename Atom::accumulator)); ++n) {
     KRONKIT_UNROLL
     for (int i = 0; i < 8 && n < fragments; ++i) {
-      mine[i / 2 * 8 * to.m_pitch + (n * tile::mma_n + i % 2) * to.n_pitch] = convert<Scalar>(sums.at(i / 2, n, i % 2));
+      const int column = 2 * n + i % 2;
+      mine[i / 2 * (in_fours ? 1 : 8) * to.m_pitch + (column / run * 4 * run + column % run) * to.n_pitch] =
+          convert<Scalar>(sums.at(i / 2, n, i % 2));
     }
   }
 }
 
-template <int Fragments, class T>
+template <int Fragments, class T, class Between>
 KRONKIT_DEVICE void multiply(tile::dmma<T> /*atom*/, warp_sums<tile::dmma<T>>& sums, panel_view a, panel_view b,
-                             int length, b_traits traits) {
+                             int length, b_traits traits, Between between) {
   using Atom = tile::dmma<T>;
-  constexpr int step = is_complex_v<T> ? Atom::k : 2 * Atom::k;
-  a = a.from(tile::lane_id() / 4, tile::lane_id() % 4);
-  b = b.from(tile::lane_id() / 4, tile::lane_id() % 4);
+  constexpr int step = trip_k(Atom::kind, sizeof(typename Atom::accumulator));
   KRONKIT_NO_UNROLL
-  for (; length > 0; length -= step, a = a.from(0, step), b = b.from(0, step)) {
+  for (int trip = 0; trip * step < length; between(trip++), a.advance(step), b.advance(step)) {
     KRONKIT_UNROLL
     for (int k = 0; k < step; k += Atom::k) {
       const auto b_fragment = [&](int n) -> typename Atom::b_fragment {
@@ -80,22 +95,18 @@ KRONKIT_DEVICE void multiply(tile::dmma<T> /*atom*/, warp_sums<tile::dmma<T>>& s
 /// 16 rows by 16 values of k.
 template <class T>
 KRONKIT_DEVICE tile::fragment<T, 8> load_matrices(const panel_view& panel, int first_row) {
-  const int lane = tile::lane_id();
+  const T* const row = tile::shared_at<T>(panel.first + first_row * panel.of.row_pitch);
   std::uint32_t matrices[4];
-  if (panel.k_pitch == sizeof(T)) {
-    arch::ldmatrix<false>(matrices, panel.from(first_row + lane % 16, lane / 16 * 8).first);
-  } else {
-    arch::ldmatrix<true>(matrices, panel.from(first_row + lane / 8 % 2 * 8, lane / 16 * 8 + lane % 8).first);
-  }
+  panel.of.copies_along_k ? arch::ldmatrix<false>(matrices, row) : arch::ldmatrix<true>(matrices, row);
   return tile::hmma<T>::from_matrices(matrices);
 }
 
-template <int Fragments, class T>
+template <int Fragments, class T, class Between>
 KRONKIT_DEVICE void multiply(tile::hmma<T> /*atom*/, warp_sums<tile::hmma<T>>& sums, panel_view a, panel_view b,
-                             int length, b_traits /*traits*/) {
+                             int length, b_traits /*traits*/, Between between) {
   using Atom = tile::hmma<T>;
   KRONKIT_NO_UNROLL
-  for (; length > 0; length -= Atom::k, a = a.from(0, Atom::k), b = b.from(0, Atom::k)) {
+  for (int trip = 0; trip * Atom::k < length; between(trip++), a.advance(Atom::k), b.advance(Atom::k)) {
     const typename Atom::a_fragment halves[2] = {load_matrices<T>(a, 0), load_matrices<T>(a, 16)};
     typename Atom::b_fragment columns[Fragments];
     KRONKIT_UNROLL
@@ -107,25 +118,22 @@ KRONKIT_DEVICE void multiply(tile::hmma<T> /*atom*/, warp_sums<tile::hmma<T>>& s
   }
 }
 
-// FFMA's panels lie along their rows, and a lane loads four at a time: rows 4g to 4g + 3 of A, and of B those from 4t
-// on in each two fragments.
-
-template <int Fragments, class T>
+template <int Fragments, class T, class Between>
 KRONKIT_DEVICE void multiply(tile::ffma<T> /*atom*/, warp_sums<tile::ffma<T>>& sums, panel_view a, panel_view b,
-                             int length, b_traits traits) {
+                             int length, b_traits traits, Between between) {
   using Atom = tile::ffma<T>;
   using four = tile::fragment<T, 4>;
-  constexpr int step = sizeof(T) <= 4 ? 4 * Atom::k : Atom::k;
-  a.row_pitch = b.row_pitch = sizeof(T);
-  a = a.from(tile::lane_id() / 4 * 4, 0);
-  b = b.from(tile::lane_id() % 4 * 4, 0);
+  constexpr int step = trip_k(Atom::kind, sizeof(typename Atom::accumulator));
+  const auto read = [](const panel_view& panel, int row, int k) {
+    return *tile::shared_at<four>(panel.first + row * int{sizeof(T)} + k * panel.of.k_pitch);
+  };
   KRONKIT_NO_UNROLL
-  for (; length > 0; length -= step, a = a.from(0, step), b = b.from(0, step)) {
+  for (int trip = 0; trip * step < length; between(trip++), a.advance(step), b.advance(step)) {
     KRONKIT_UNROLL
     for (int k = 0; k < step; k += Atom::k) {
-      const four rows[] = {a.read<four>(0, k), a.read<four>(0, k + 1)};
+      const four rows[] = {read(a, 0, k), read(a, 0, k + 1)};
       const auto b_fragment = [&](int n) {
-        const four columns[] = {b.read<four>(n / 2 * 16, k), b.read<four>(n / 2 * 16, k + 1)};
+        const four columns[] = {read(b, n / 2 * 16, k), read(b, n / 2 * 16, k + 1)};
         typename Atom::b_fragment entries;
         KRONKIT_UNROLL
         for (int i = 0; i < 4; ++i) {
@@ -135,26 +143,6 @@ KRONKIT_DEVICE void multiply(tile::ffma<T> /*atom*/, warp_sums<tile::ffma<T>>& s
         return entries;
       };
       sums.template accumulate<Fragments>([&](int row, int i) { return rows[i].values[row]; }, b_fragment, false);
-    }
-  }
-}
-
-template <class T, class Scalar>
-KRONKIT_DEVICE void store_sums_in_fours(warp_sums<tile::ffma<T>>& sums, int fragments, const sums_view<Scalar>& to) {
-  using four = tile::fragment<Scalar, 4>;
-  Scalar* const mine = to.first + tile::lane_id() / 4 * 4 * to.m_pitch + tile::lane_id() % 4 * 4 * to.n_pitch;
-  KRONKIT_UNROLL
-  for (int n = 0; n < most_fragments(sizeof(Scalar)); n += 2) {
-    const auto sum = [&](int row, int column) { return sums.at(row, n + column / 2, column % 2); };
-    KRONKIT_UNROLL
-    for (int i = 0; i < 4 && n < fragments; ++i) {
-      if (to.n_pitch == 1) {
-        *reinterpret_cast<four*>(mine + i * to.m_pitch +
-                                 n * tile::mma_n) = {{sum(i, 0), sum(i, 1), sum(i, 2), sum(i, 3)}};
-      } else {
-        *reinterpret_cast<four*>(mine +
-                                 (n * tile::mma_n + i) * to.n_pitch) = {{sum(0, i), sum(1, i), sum(2, i), sum(3, i)}};
-      }
     }
   }
 }

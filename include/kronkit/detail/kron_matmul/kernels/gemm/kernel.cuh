@@ -28,6 +28,9 @@ class gemm_block {
   /// A __half factor has no range to spare, while its float sums have.
   static constexpr bool shifts_results = std::is_same_v<T, __half>;
 
+  static constexpr int unit = fragment_unit(Atom::kind);
+  static constexpr int least_steady = least_steady_fragments(Atom::kind, sizeof(typename Atom::accumulator));
+
  public:
   /// Finds the tile, and lists where its rows lie. A thread takes one row of each operand.
   KRONKIT_DEVICE gemm_block(const parameters& pass, const tile::operands<T>& data) : pass_(pass), data_(data) {
@@ -69,25 +72,38 @@ class gemm_block {
     }
   }
 
-  /// Each round refills the stage that the round before it has used. All warps leave the barrier together, and the atom
-  /// would idle if all began by loading, so half of each scheduler's multiply first.
+  /// Each round refills the stage that the round before it has used. Warps may differ in which of the two loops takes
+  /// a round, since both make the same copies.
   KRONKIT_DEVICE void multiply_panels(warp_sums<Atom>& sums) const {
-    const int loading_phase = pass_.staggers ? tile::warp_id() / 4 % 2 : 0;
     const int factor_shift = shifts_results ? 0 : shift();
-    int stage = 0;
+    const int fragments = place().fragments;
+    int round = 0;
+    if (pass_.interleaves && fragments >= least_steady && factor_shift == 0) {
+      round = larger(rounds_ - (last_k_ == pass_.stage_k ? stages - 1 : stages), 0);
+      with_fragments<least_steady>(fragments, [&](auto count) {
+        constexpr int width = vector_bytes / sizeof(T);
+        pass_.panels[0].width > 1 ? run_steady_rounds<decltype(count)::value, width>(sums, round)
+                                  : run_steady_rounds<decltype(count)::value, sizeof(T) < 4 ? width : 1>(sums, round);
+      });
+    }
+    // All warps leave the barrier together, and the atom would idle if all began by loading.
+    const int loading_phase = tile::warp_id() / 4 % 2;
     KRONKIT_NO_UNROLL
-    for (int round = 0; round < rounds_; ++round, stage = stage + 1 < stages ? stage + 1 : 0) {
-      arch::cp_async_wait<stages - 2>();
-      __syncthreads();
+    for (int stage = round % stages; round < rounds_; ++round, stage = after(stage)) {
+      wait_for_stage();
       if (factor_shift != 0) {
         shift_factor(stage, factor_shift);
       }
       KRONKIT_NO_UNROLL
       for (int phase = 0; phase < 2; ++phase) {
         if (phase == loading_phase) {
-          load(stage > 0 ? stage - 1 : stages - 1, round + stages - 1);
+          load(before(stage), round + stages - 1);
         } else if (const warp_place mine = place(); mine.fragments > 0) {
-          multiply_stage(sums, stage, mine, smaller(k_in(round) - mine.k, pass_.warp_k));
+          const lane_starts first = starts(mine);
+          with_fragments<unit>(mine.fragments, [&](auto count) {
+            multiply_stage<decltype(count)::value>(sums, stage, first, smaller(k_in(round) - mine.k, pass_.warp_k),
+                                                   [](int /*trip*/) {});
+          });
         }
       }
     }
@@ -102,11 +118,7 @@ class gemm_block {
         mine.k_warp * pass_.panels[1 - pass_.fast_side].rows * pass_.sums_pitch + mine.m * m_pitch + mine.n * n_pitch;
     const sums_view<scalar> to{tile::shared_at<scalar>(pass_.stages_offset) + first, m_pitch, n_pitch};
     __syncthreads();
-    if constexpr (Atom::kind == atom_kind::ffma) {
-      store_sums_in_fours<T>(sums, mine.fragments, to);
-    } else {
-      store_sums<Atom>(sums, mine.fragments, to);
-    }
+    store_sums<Atom>(sums, mine.fragments, to);
     __syncthreads();
     // conj(A) B is computed as conj(A conj(B)).
     const bool conjugate = data_.conjugate != (pass_.x_side == 1 && factor().conjugate);
@@ -123,6 +135,19 @@ class gemm_block {
     int fragments;  ///< Those that lie within the edges.
   };
 
+  template <int Least, class Use>
+  KRONKIT_DEVICE static void with_fragments(int count, Use use) {
+    tile::with_constant<most_fragments(sizeof(typename Atom::accumulator)) / unit, Least / unit>(
+        count / unit, [&](auto units) { use(std::integral_constant<int, decltype(units)::value * unit>{}); });
+  }
+
+  KRONKIT_DEVICE static int after(int stage) { return stage + 1 < stages ? stage + 1 : 0; }
+  KRONKIT_DEVICE static int before(int stage) { return stage > 0 ? stage - 1 : stages - 1; }
+  KRONKIT_DEVICE static void wait_for_stage() {
+    arch::cp_async_wait<stages - 2>();
+    arch::named_barrier(0, static_cast<int>(blockDim.x));
+  }
+
   [[nodiscard]] KRONKIT_DEVICE int rows_of(int side) const { return side == 0 ? m_ : n_; }
   [[nodiscard]] KRONKIT_DEVICE int k_in(int round) const { return round + 1 == rounds_ ? last_k_ : pass_.stage_k; }
   [[nodiscard]] KRONKIT_DEVICE const tile::factor_view& factor() const { return data_.factors[data_.first_dense]; }
@@ -136,7 +161,6 @@ class gemm_block {
     std::uint32_t warp = tile::warp_id();
     const auto m = static_cast<int>(pass_.m_warps.take_digit(warp)) * tile::warp_m;
     const auto n = static_cast<int>(pass_.n_warps.take_digit(warp)) * pass_.fragments * tile::mma_n;
-    constexpr int unit = fragment_unit(Atom::kind);
     const int fragments = m < m_ && n < n_ ? smaller(pass_.fragments, ceil_div(n_ - n, unit * tile::mma_n) * unit) : 0;
     return {m, n, static_cast<int>(warp) * pass_.warp_k, static_cast<int>(warp), fragments};
   }
@@ -190,17 +214,45 @@ class gemm_block {
     }
   }
 
-  KRONKIT_DEVICE void multiply_stage(warp_sums<Atom>& sums, int stage, const warp_place& mine, int length) const {
-    const auto view = [&](const panel& of, int row) {
-      return panel_view{stage_at(stage) + of.offset, of.row_pitch, of.k_pitch}.from(row, mine.k);
+  /// Within a stage.
+  struct lane_starts {
+    int a;
+    int b;
+  };
+
+  [[nodiscard]] KRONKIT_DEVICE lane_starts starts(const warp_place& mine) const {
+    const auto start = [&](int side, int row) {
+      const panel& of = pass_.panels[side];
+      return tile::opaque(of.offset + row * of.row_pitch + mine.k * of.k_pitch + lane_offset<Atom>(of, side));
     };
-    const panel_view a = view(pass_.panels[0], mine.m);
-    const panel_view b = view(pass_.panels[1], mine.n);
-    const b_traits traits{factor().conjugate, pass_.panels[1].real};
-    constexpr int unit = fragment_unit(Atom::kind);
-    tile::with_constant<most_fragments(sizeof(typename Atom::accumulator)) / unit>(
-        mine.fragments / unit,
-        [&](auto units) { multiply<decltype(units)::value * unit>(Atom{}, sums, a, b, length, traits); });
+    return {start(0, mine.m), start(1, mine.n)};
+  }
+
+  template <int Fragments, class Between>
+  KRONKIT_DEVICE void multiply_stage(warp_sums<Atom>& sums, int stage, lane_starts mine, int length,
+                                     Between between) const {
+    const int first = pass_.stages_offset + stage * pass_.stage_bytes;
+    multiply<Fragments>(Atom{}, sums, {pass_.panels[0], first + mine.a}, {pass_.panels[1], first + mine.b}, length,
+                        {factor().conjugate, pass_.panels[1].real}, between);
+  }
+
+  template <int Fragments, int Width>
+  KRONKIT_DEVICE void run_steady_rounds(warp_sums<Atom>& sums, int rounds) const {
+    const lane_starts mine = starts(place());
+    panel_stream<Atom, Width> a(pass_.panels[0], m_, pass_.stage_k, (stages - 1) * pass_.stage_k);
+    panel_stream<Atom, Width> b(pass_.panels[1], n_, pass_.stage_k, (stages - 1) * pass_.stage_k);
+    KRONKIT_NO_UNROLL
+    for (int stage = 0; rounds > 0; --rounds, stage = after(stage)) {
+      wait_for_stage();
+      std::byte* const refilled = stage_at(before(stage));
+      multiply_stage<Fragments>(sums, stage, mine, pass_.warp_k, [&](int trip) {
+        a.copy_some(refilled, trip);
+        b.copy_some(refilled, trip);
+      });
+      arch::cp_async_commit();
+      a.next_stage();
+      b.next_stage();
+    }
   }
 
   const parameters& pass_;

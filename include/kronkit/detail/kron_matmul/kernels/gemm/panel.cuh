@@ -109,4 +109,45 @@ KRONKIT_DEVICE void start_loading(const panel& from, int thread, int rows, const
   });
 }
 
+/// The same copies for one whole stage after another, a few at a time and with no branches, so that they fit between
+/// the multiplications. Each other instruction there takes a third of the time that it takes in a block of its own.
+template <class Atom, int Width>
+class panel_stream {
+ public:
+  KRONKIT_DEVICE panel_stream(const panel& from, int rows, int stage_k, int first_k) : from_(from) {
+    std::uint32_t rest = threadIdx.x;
+    const auto position = static_cast<int>(from.threads.line.take_digit(rest)) * Width;
+    const auto line = static_cast<int>(rest);
+    const int row = from.copies_along_k ? line : position;
+    const int k = from.copies_along_k ? position : line;
+    const bool takes_part = line < from.threads.lines && row < rows;
+    copies_ = takes_part ? ceil_div((from.copies_along_k ? rows : stage_k) - line, from.threads.lines) : 0;
+    global_ = row_sources()[from.first_row + (takes_part ? row : 0)] + (first_k + k) * from.k_stride;
+    shared_ = tile::opaque(from.offset + row * from.row_pitch + k * from.k_pitch);
+  }
+
+  KRONKIT_DEVICE void copy_some(std::byte* stage, int trip) {
+    constexpr int count = trip_copies(trip_k(Atom::kind, sizeof(typename Atom::accumulator)), Width);
+    constexpr int bytes = Width * sizeof(typename Atom::element);
+    std::byte* const to = stage + (shared_ + trip * count * from_.shared_step);
+    const int left = copies_ - trip * count;
+    KRONKIT_UNROLL
+    for (int i = 0; i < count; ++i) {
+      if (i < left) {
+        arch::cp_async<bytes, bytes == vector_bytes ? 0 : cache_line_bytes>(to + i * from_.shared_step,
+                                                                            global_ + std::uint64_t{from_.global_step} * i);
+      }
+    }
+    global_ += std::uint64_t{from_.global_step} * count;
+  }
+
+  KRONKIT_DEVICE void next_stage() { global_ += from_.stage_skip; }
+
+ private:
+  const panel& from_;
+  const std::byte* global_;
+  int shared_;
+  int copies_;
+};
+
 }  // namespace kronkit::detail::kron_matmul::gemm

@@ -19,8 +19,22 @@ inline constexpr int stages = 3;
 KRONKIT_HOST_DEVICE constexpr int most_fragments(int accumulator_bytes) { return 32 / accumulator_bytes; }
 KRONKIT_HOST_DEVICE constexpr int fragment_unit(atom_kind atom) { return atom == atom_kind::dmma ? 1 : 2; }
 
+/// Only warps with so many or more have the loop in which copies and multiplications alternate.
+KRONKIT_HOST_DEVICE constexpr int least_steady_fragments(atom_kind atom, int accumulator_bytes) {
+  return larger(most_fragments(accumulator_bytes) - fragment_unit(atom), 2);
+}
+
 /// A warp's share of K is padded to a multiple of this.
 KRONKIT_HOST_DEVICE constexpr int k_unit(atom_kind atom) { return atom == atom_kind::hmma ? 16 : 8; }
+
+/// The span of K in one trip through a warp's innermost loop: 16 DMMAs or HMMAs, or up to 256 FFMAs.
+KRONKIT_HOST_DEVICE constexpr int trip_k(atom_kind atom, int accumulator_bytes) {
+  return atom == atom_kind::ffma ? larger(16 / accumulator_bytes, 2) : 64 / accumulator_bytes;
+}
+
+/// The copies of `width` elements that a thread may start for each panel in one trip. They are enough where two warps
+/// share 32 rows.
+KRONKIT_HOST_DEVICE constexpr int trip_copies(int trip_k, int width) { return ceil_div(trip_k, 2 * width); }
 
 /// A block's threads cover a rectangle with one for each item of a line, and then as many lines as there are threads
 /// for.
@@ -38,6 +52,9 @@ enum class copy_unit : std::uint8_t { vector, element, parts };
 struct panel {
   index_t extent;  ///< Of the whole operand, in rows.
   index_t k_stride;
+  index_t stage_skip;  ///< From where a thread's trips through one stage end, to its first copy for the next.
+  unsigned global_step;     ///< From one of a thread's copies to the next,
+  int shared_step;     ///< at both ends.
   tile::radix tiles;
   sweep threads;
   int rows;
@@ -79,7 +96,7 @@ struct parameters {
   int sums_pitch;     ///< in lines along the fast side, of so many entries.
   sweep stores;
   bool has_aligned_target;
-  bool staggers;
+  bool interleaves;  ///< Whether the copies of a stage fit into the trips. Both panels then have the same unit.
   tile::grid columns;
   tile::fused_diagonals diagonals;
 };

@@ -49,10 +49,13 @@ struct matrix {
   direction in_target;
   index_t other_strides;  ///< The bitwise or of all that lie between its runs of rows.
   bool is_stored_real;
+  bool has_even_rows = true;
 
   [[nodiscard]] bool is_along_k(int bytes) const {
     return k.lines_each(warp_size, bytes) < rows.lines_each(warp_size, bytes);
   }
+
+  [[nodiscard]] index_t line_stride(int bytes) const { return is_along_k(bytes) ? rows.stride : k.stride; }
 
   /// Whether it consists of whole 16-byte vectors, if it starts at one. FFMA takes its panels only along the rows.
   [[nodiscard]] bool has_vectors(const target& card) const {
@@ -88,6 +91,7 @@ struct gemm_problem {
         x.in_target = {a.in, a.target_stride};
       } else {
         x.other_strides |= a.source_stride;
+        x.has_even_rows = x.has_even_rows && a.source_stride == saturating_product(x.extent, x.rows.stride);
       }
       x.extent = saturating_product(x.extent, a.in);
     }
@@ -122,6 +126,12 @@ struct tiling {
   [[nodiscard]] int stage_k() const { return warps.k * warp_k; }
   [[nodiscard]] index_t split_k(index_t k) const { return round_up(ceil_div(k, splits), stage_k()); }
 
+  /// How many a thread may start for each panel while it multiplies one stage.
+  [[nodiscard]] int interleaved_copies(const target& card, int width) const {
+    const int trip = trip_k(card.atom, card.accumulator_bytes());
+    return warp_k / trip * trip_copies(trip, width);
+  }
+
   [[nodiscard]] int targets_offset() const { return tile::scaling_bytes + (rows(0) + rows(1)) * int{sizeof(void*)}; }
   [[nodiscard]] int weights_offset() const { return targets_offset() + (rows(0) + rows(1)) * int{sizeof(index_t)}; }
   [[nodiscard]] int stages_offset(const target& card) const {
@@ -136,6 +146,30 @@ struct tiling {
     return stages_offset(card) + larger(used * stage_bytes(card), sums);
   }
 };
+
+/// How a block's threads share out the copies of a panel, each of `width` elements.
+inline sweep copy_sweep(const target& card, const matrix& stored, const tiling& tried, int side, int width) {
+  const bool along_k = stored.is_along_k(card.element_bytes);
+  return sweep::of((along_k ? tried.stage_k() : smaller<index_t>(tried.rows(side), stored.extent)) / width, tried.threads());
+}
+
+/// The elements in each copy if the warps can start all between their multiplications, or else 0.
+inline int interleaved_width(const target& card, const gemm_problem& job, const tiling& tried, bool is_aligned) {
+  const bool vectors = is_aligned && job.x.has_vectors(card) && job.factor.has_vectors(card);
+  const int width = vectors ? card.vector_width() : 1;
+  const int most_lines = tried.interleaved_copies(card, width);
+  bool fits = (vectors || card.element_bytes > 2) && job.factor.is_stored_real != card.is_complex &&
+              tried.fragments >= least_steady_fragments(card.atom, card.accumulator_bytes()) &&
+              job.k >= index_t{stages} * tried.stage_k();
+  for (int side = 0; side < sides && fits; ++side) {
+    const matrix& stored = side == tried.x_side ? job.x : job.factor;
+    const bool along_k = stored.is_along_k(card.element_bytes);
+    const int lines = copy_sweep(card, stored, tried, side, width).lines;
+    fits = (along_k ? tried.rows(side) : tried.stage_k()) <= most_lines * lines && (stored.has_even_rows || !along_k) &&
+           stored.line_stride(card.element_bytes) <= INT32_MAX / card.element_bytes / lines;
+  }
+  return fits ? width : 0;
+}
 
 class tiling_search {
  public:
@@ -225,6 +259,7 @@ class tiling_search {
     double rows[sides];
     double padded[sides];
     work each;
+    const int interleaved = interleaved_width(card_, job_, tried, true);
     for (int s = 0; s < sides; ++s) {
       const matrix& stored = side(tried, s);
       const index_t whole = round_up(stored.extent, s == 0 ? tile::warp_m : tile::mma_n * fragment_unit(card_.atom));
@@ -236,7 +271,7 @@ class tiling_search {
                                ? stored.k.lines_each(tried.stage_k(), card_.element_bytes)
                                : stored.rows.lines_each(tried.rows(s), card_.element_bytes);
       const double elements = rows[s] * static_cast<double>(k);
-      const bool has_vectors = stored.has_vectors(card_);
+      const bool has_vectors = interleaved == 0 ? stored.has_vectors(card_) : interleaved == card_.vector_width();
       each.l2 += elements * (bytes + lines * (has_vectors ? 8 : 32)) / card_.rates->l2_bytes;
       each.access += elements * (has_vectors ? bytes / 128 : bytes == 2 ? 0.25 : 0.06 + lines);
     }
@@ -256,7 +291,7 @@ class tiling_search {
     each.math = padded[0] * padded[1] * static_cast<double>(k) * idle_schedulers * real_saving / card_.math_rate();
     each.access += warp_tiles * static_cast<double>(k) * (tile::warp_m + tried.fragments * tile::mma_n) *
                        larger(bytes, 4.0) / bank_row_bytes +
-                   rounds * 20 * tried.warps.count() + epilogue;
+                   (interleaved > 0 ? 8 * rounds + 50 * stages : 58 * rounds) * tried.warps.count() + epilogue;
 
     work all;
     const double factor_elements = static_cast<double>(job_.factor.extent) * static_cast<double>(job_.k * job_.batch);
