@@ -36,19 +36,71 @@ class Checks : public testing::Test {
   const device_array<float> memory = output<float>(packed({1024}));
 };
 
-TEST_F(Checks, NeverMissAnOverlap) {
+TEST_F(Checks, NeverMissAnOutputThatOverlapsItself) {
   rng random(1);
   for (int round = 0; round < 5000; ++round) {
     const matrix a = random_block(random);
-    const matrix b = random_block(random);
     const auto of_a = addresses(a);
-    const auto of_b = addresses(b);
-    const bool shares = std::any_of(of_a.begin(), of_a.end(), [&](const float* at) { return of_b.count(at) != 0; });
-    ASSERT_TRUE(may_overlap(a, b) || !shares) << round;
     if (std::adjacent_find(of_a.begin(), of_a.end()) != of_a.end()) {
       EXPECT_REFUSED(detail::check_output("op", {"a", a}), "overlap itself");
     }
   }
+}
+
+TEST_F(Checks, FindExactlyTheViewsThatShareAByte) {
+  rng random(3);
+  int interleaved = 0;
+  for (int round = 0; round < 10'000; ++round) {
+    detail::tensor<char, 3> views[2];
+    index_t element_bytes[2];
+    std::vector<int> owners(4096);
+    for (int v = 0; v < 2; ++v) {
+      element_bytes[v] = random.pick({3, 4, 4, 4, 8});
+      const index_t start = 4 * random.between(0, 24);
+      layout where;
+      for (int i = 0; i < 3; ++i) {
+        where.extents.push_back(views[v].extent[i] = random.between(1, 4));
+        where.strides.push_back(views[v].stride[i] = random.pick({0, 1, 2, 6, 9, 40, random.between(1, 50)}));
+      }
+      views[v].data = reinterpret_cast<char*>(memory.data()) + start;
+      for (const index_t place : where.places()) {
+        for (index_t byte = 0; byte < element_bytes[v]; ++byte) {
+          owners[start + place * element_bytes[v] + byte] |= 1 << v;
+        }
+      }
+    }
+    detail::operand a("a", views[0]);
+    detail::operand b("b", views[1]);
+    a.element_bytes = element_bytes[0];
+    b.element_bytes = element_bytes[1];
+    const bool shares = std::count(owners.begin(), owners.end(), 3) != 0;
+    ASSERT_EQ(detail::may_overlap(a, b), shares) << round;
+    const index_t distance = views[1].data - views[0].data;
+    interleaved += !shares && distance < a.span_bytes() && -distance < b.span_bytes() ? 1 : 0;
+  }
+  EXPECT_GT(interleaved, 1000);
+}
+
+TEST_F(Checks, AcceptSlicesThatInterleaveAtAnySize) {
+  EXPECT_FALSE(may_overlap(block(0, 4, 4, 9, 2), block(1, 4, 4, 9, 2)));
+  const auto half = [&](index_t offset) {
+    return detail::tensor<float, 3>{memory.data() + offset, {3, 4, 3}, {40, 6, 1}};
+  };
+  EXPECT_FALSE(detail::may_overlap({"a", half(0)}, {"b", half(3)}));
+  EXPECT_TRUE(detail::may_overlap({"a", half(0)}, {"b", half(2)}));
+
+  constexpr index_t n = 1'000'000;
+  EXPECT_FALSE(may_overlap(block(0, n, n, 2 * n + 1, 2), block(1, n, n, 2 * n + 1, 2)));
+  EXPECT_FALSE(may_overlap(block(0, n, 5, 2 * 11, 1), block(5, n, 6, 3 * 11, 1)));
+  EXPECT_FALSE(may_overlap(block(0, 1, n, 0, n + 1), block(1, 1, n - 1, 0, n + 1)));
+  EXPECT_TRUE(may_overlap(block(0, 1, n, 0, n + 1), block(7, n, 1, n, 0)));
+}
+
+TEST_F(Checks, TakeAnOverlapForGrantedWhereTheSearchIsTooLong) {
+  // The two would first meet at n (n + 1), just past the end of the first.
+  const auto apart = [&](index_t n) { return !may_overlap(block(0, 1, n, 0, n + 1), block(n, 1, n, 0, n)); };
+  EXPECT_TRUE(apart(1000));
+  EXPECT_FALSE(apart(1'000'000));
 }
 
 TEST_F(Checks, AcceptAllDisjointBlocksOfOneMatrix) {
