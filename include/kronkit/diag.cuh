@@ -100,7 +100,7 @@ void diag_embed(const Vectors& V, const Matrices& D, offset k, const options& se
   const auto out = detail::output_tensor<3>(D);
   const detail::operand input("V", in, Vectors::rank());
   const detail::operand output("D", out, Matrices::rank());
-  streaming::check_diagonal("diag_embed", input, output, Vectors::rank() == 1 || in.extent[0] == out.extent[0]);
+  streaming::check_diagonal("diag_embed", input, output, detail::broadcasts(in.extent[0], out.extent[0]));
   const index_t n = out.extent[1];
   if (out.extent[2] != n || streaming::diagonal_length(n, n, k.value) != in.extent[1]) {
     detail::refuse("diag_embed", output.describe() + " is not the square matrix that has " + input.describe() +
@@ -127,7 +127,7 @@ void diag_extract(const Matrices& D, const Vectors& V, offset k, const options& 
   const auto out = detail::output_tensor<2>(V);
   const detail::operand input("D", in, Matrices::rank());
   const detail::operand output("V", out, Vectors::rank());
-  streaming::check_diagonal("diag_extract", input, output, Matrices::rank() == 2 || in.extent[0] == out.extent[0]);
+  streaming::check_diagonal("diag_extract", input, output, detail::broadcasts(in.extent[0], out.extent[0]));
   const auto length = detail::larger<index_t>(streaming::diagonal_length(in.extent[1], in.extent[2], k.value), 0);
   if (out.extent[1] != length) {
     detail::refuse("diag_extract", output.describe() + " does not match diagonal " + std::to_string(k.value) + " of " +

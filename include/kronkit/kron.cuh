@@ -20,7 +20,7 @@ inline namespace KRONKIT_RELEASE {
 inline namespace KRONKIT_TARGET {
 
 /// C = K, for a Kronecker product or sum. C is a matrix, a batch of matrices, or a vector if K has one row or column.
-/// Factors without a batch index are shared by the batch. C may not overlap a factor. The zeros of identity and
+/// A factor with no batch index, or a batch of 1, is shared. C may not overlap a factor. The zeros of identity and
 /// diagonal factors are written as +0, whatever the other factors hold.
 template <class Operator, class Output, std::enable_if_t<detail::is_operator_v<Operator>, int> = 0>
 void kron(const Operator& K, const Output& C, const options& settings = {}) {

@@ -22,8 +22,7 @@ namespace detail::streaming {
 
 inline void check_broadcast(const operand& input, const operand& output) {
   for (int i = 1; i <= input.rank; ++i) {
-    const index_t extent = input.extent[input.rank - i];
-    if (extent != 1 && (i > output.rank || extent != output.extent[output.rank - i])) {
+    if (!broadcasts(input.extent[input.rank - i], i > output.rank ? 1 : output.extent[output.rank - i])) {
       refuse("multiply", input.describe() + " does not broadcast to " + output.describe());
     }
   }

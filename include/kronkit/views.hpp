@@ -10,6 +10,7 @@
 #include <cuda/std/mdspan>
 
 #include <cstddef>
+#include <cstring>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -116,11 +117,28 @@ auto packed_view(const char* helper, Pointer pointer, const sizes<Extents::rank(
   return cuda::std::mdspan<std::remove_pointer_t<decltype(data)>, Extents>(data, extents);
 }
 
+/// The standard mapping, also where a stride is 0. Its constructor asserts against those in CCCL's debug builds, though
+/// nothing else in it minds, so they go straight to where it keeps them: at its end, after the extents.
+template <class Extents, class Strides>
+KRONKIT_HOST_DEVICE auto strided_mapping(const Extents& extents, const Strides& strides) {
+  using mapping = cuda::std::layout_stride::mapping<Extents>;
+  static_assert(std::is_trivially_copyable_v<mapping> && sizeof(mapping) >= sizeof(Strides));
+  for (const auto stride : strides) {
+    if (stride == 0) {
+      mapping repeating;
+      const_cast<Extents&>(repeating.extents()) = extents;
+      std::memcpy(reinterpret_cast<char*>(&repeating + 1) - sizeof(Strides), &strides, sizeof(Strides));
+      return repeating;
+    }
+  }
+  return mapping(extents, strides);
+}
+
 template <class Extents, class Pointer>
 auto strided_view(Pointer pointer, const sizes<Extents::rank()>& extents, const sizes<Extents::rank()>& strides) {
   auto* data = raw_pointer(pointer);
   return cuda::std::mdspan<std::remove_pointer_t<decltype(data)>, Extents, cuda::std::layout_stride>(
-      data, cuda::std::layout_stride::mapping<Extents>(Extents(extents), strides));
+      data, strided_mapping(Extents(extents), strides));
 }
 
 /// A batch of matrices, one after another, whose index `fast` is contiguous and whose lines are `pitch` apart.
@@ -214,7 +232,7 @@ auto col_major(Pointer pointer, Args... args) {
   }
 }
 
-/// strided(p, {e0, e1, e2}, {s0, s1, s2}): any rank, with positive strides counted in elements.
+/// strided(p, {e0, e1, e2}, {s0, s1, s2}): any rank, with strides counted in elements. A stride of 0 repeats an input.
 template <class Pointer, std::size_t Rank>
 auto strided(Pointer pointer, const detail::any_integer (&extents)[Rank], const detail::any_integer (&strides)[Rank]) {
   detail::sizes<Rank> e{};
@@ -226,10 +244,11 @@ auto strided(Pointer pointer, const detail::any_integer (&extents)[Rank], const 
   }
   detail::check_extents("strided", e);
   for (std::size_t i = 0; i < Rank; ++i) {
-    if (strides[i].value <= 0 && e[i] > 1 && !empty) {
-      detail::refuse("strided", "the stride " + std::to_string(strides[i].value) + " is not positive");
+    const bool is_used = e[i] > 1 && !empty;
+    if (strides[i].value < 0 && is_used) {
+      detail::refuse("strided", "the stride " + std::to_string(strides[i].value) + " is negative");
     }
-    s[i] = detail::larger<index_t>(strides[i].value, 1);
+    s[i] = is_used ? strides[i].value : detail::larger<index_t>(strides[i].value, 1);
   }
   return detail::strided_view<detail::dynamic_extents<Rank>>(pointer, e, s);
 }
@@ -275,7 +294,7 @@ KRONKIT_HOST_DEVICE auto transposed(const cuda::std::mdspan<U, Extents, Layout, 
       strides[i] = view.stride(from) == 0 && view.empty() ? index{1} : view.stride(from);
     }
     return cuda::std::mdspan<U, swapped, cuda::std::layout_stride, Accessor>(
-        view.data_handle(), cuda::std::layout_stride::mapping<swapped>(swapped(extents), strides), view.accessor());
+        view.data_handle(), detail::strided_mapping(swapped(extents), strides), view.accessor());
   }
 }
 

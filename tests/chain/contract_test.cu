@@ -63,6 +63,32 @@ TEST(chain_examples, suffixes_keep_the_order) {
   EXPECT_EQ(ms.read(), shears(2, 2).ul(0).l(1).entries);
 }
 
+TEST(chain_examples, a_stride_of_zero_gives_powers) {
+  const auto u = shears(1, 2).u(0).upload();
+  const auto ps = output<double>(packed({4, 2, 2}));
+  chain_suffix(strided(u.data(), {4, 2, 2}, {0, 2, 1}), ps.view<3>(), later_on_right);
+  EXPECT_EQ(ps.read(), (values{1, 4, 0, 1, 1, 3, 0, 1, 1, 2, 0, 1, 1, 1, 0, 1}));
+}
+
+TEST(chain_examples, a_batch_of_one_is_shared) {
+  const auto stored = shears(2, 2).u(0).l(1).upload();
+  const auto ms = matrices<2>(stored.data(), 1, 2);
+  const auto products = output<double>(packed({3, 2, 2}));
+  const auto es = output<std::int64_t>(packed({3}));
+  chain_reduce(ms, products.view<3>(), later_on_right);
+  EXPECT_EQ(products.read(), shears(3, 2).ul(0).ul(1).ul(2).entries);
+  chain_reduce(ms, with_exponent(products.view<3>(), es.view<1>()), later_on_right);
+  EXPECT_EQ(es.read(), (std::vector<std::int64_t>{2, 2, 2}));
+
+  const auto ps = output<double>(packed({2, 2, 2, 2}));
+  chain_prefix(ms, ps.view<4>(), later_on_right);
+  EXPECT_EQ(ps.read(), shears(4, 2).u(0).ul(1).u(2).ul(3).entries);
+  chain_suffix(ms, ps.view<4>(), later_on_right);
+  EXPECT_EQ(ps.read(), shears(4, 2).ul(0).l(1).ul(2).l(3).entries);
+  EXPECT_REFUSED(chain_prefix(matrices<2>(ps.data(), 1, 2), ps.view<4>(), later_on_right), "overlaps Ms");
+  EXPECT_REFUSED(chain_reduce(ps.view<4>(), products.view<3>(), later_on_right), "each chain");
+}
+
 TEST(chain_examples, empty_and_partial_chains) {
   EXPECT_EQ(product_of(shears(0, 2), later_on_right), (values{1, 0, 0, 1}));
   shears chain(257, 2);

@@ -75,6 +75,21 @@ TEST(ordered, takes_twenty_bytes) { check_item_type<affine<std::uint32_t, 4>>(sc
 TEST(ordered, takes_a_wide_alignment) { check_item_type<affine<std::uint64_t, 3, 32>>(scaled(2000, 1'000'000)); }
 TEST(ordered, takes_the_largest_item) { check_item_type<affine<std::uint64_t, 63>>(scaled(300, 20'000)); }
 
+TEST(ordered, shares_a_batch_of_one) {
+  using item = affine<std::uint8_t, 2>;
+  const item first{3, {1, 2}};
+  const item both{15, {12, 10}};
+  const auto items = output<item>(packed({1, 2}), {first, {5, {7, 0}}});
+  const auto out = output<item>(packed({3}));
+  const auto outs = output<item>(packed({2, 2}));
+  ordered_reduce(items.view<2>(), out.view<1>(), then{}, item::unit());
+  ordered_scan(items.view<2>(), outs.view<2>(), then{});
+  ordered_scan(row_major(items.data(), 2), items.view<2>(), then{});
+  EXPECT_TRUE(out.read() == std::vector(3, both));
+  EXPECT_TRUE(outs.read() == (std::vector{first, both, first, both}));
+  EXPECT_TRUE(items.read() == (std::vector{first, both})) << "in place, as a vector and as a row";
+}
+
 /// Has no default constructor.
 struct span_of {
   int first;

@@ -21,13 +21,15 @@ struct trial {
   index_t n;
   std::vector<T> values;
   bool is_exact = true;
+  bool repeats = false;  ///< Whether the batch and the chain may have a stride of 0.
 
-  void check(rng& random, operation what, chain_order order) const {
+  void check(rng& random, operation what, chain_order order) {
     const shape extents{batch, count, n, n};
     const bool is_scan = what != operation::reduce;
-    const bool in_place = is_scan && random.one_in(4);
+    const bool in_place = is_scan && !repeats && random.one_in(4);
     const bool conjugates = random.one_in(4);
-    const layout from = random_chain_layout(random, extents);
+    layout from = random_chain_layout(random, extents);
+    repeat_some(random, repeats ? 2 : 0, from, values);
     const layout to = in_place ? from : random_chain_layout(random, is_scan ? extents : shape{batch, n, n});
     SCOPED_TRACE("operation " + std::to_string(static_cast<int>(what)) +
                  (order == later_on_left ? " left " : " right ") + from.describe() + " to " + to.describe() +
@@ -77,7 +79,7 @@ TYPED_TEST(chain_products, of_dense_matrices_round_like_plain_multiply_adds) {
   rng random(1);
   for (index_t n = 1; n <= 32; ++n) {
     const index_t count = random.between(2, n <= 8 ? 12 : 3);
-    const trial<TypeParam> dense{1, count, n, random_values<TypeParam>(random, count * n * n), false};
+    trial<TypeParam> dense{1, count, n, random_values<TypeParam>(random, count * n * n), false};
     dense.check(random, operations[random.between(0, 2)], random_order(random));
   }
 }
@@ -98,6 +100,17 @@ TYPED_TEST(chain_products, of_many_short_chains_stay_apart) {
     const index_t n = random.pick({1, 2, 2, 3, 3, 4, 4, 5, 6, 8, 11});
     const index_t count = random.pick({0, 1, 2, 3, 7, 16, 17, 33, n <= 4 ? 150 : 5});
     check_exact<TypeParam>(random, random.between(0, n <= 4 ? 37 : 6), count, n, operations[i % 3]);
+  }
+}
+
+TYPED_TEST(chain_products, of_repeated_matrices_and_chains) {
+  rng random(13);
+  for (const index_t n : {1, 2, 4, 6, 17}) {
+    for (const operation what : {operation::reduce, operation::prefix, operation::suffix, operation::suffix}) {
+      const index_t count = random.between(2, long_chain(n) / 4);
+      trial<TypeParam>{2, count, n, exact_chain<TypeParam>(random, 2 * count, n), true, true}.check(
+          random, what, random_order(random));
+    }
   }
 }
 

@@ -39,6 +39,19 @@ TEST_P(Contract, TakesAnyLayout) {
   check(large, {random.bits(), true});
 }
 
+TEST_P(Contract, RepeatsAnInputWhoseStrideIsZero) {
+  rng random(GTEST_FLAG_GET(random_seed));
+  variation how;
+  how.any_layout = how.whole_numbers = how.repeats = true;
+  for (index_t round = 0; round < scaled(24, 100); ++round) {
+    how.seed = random.bits();
+    check({random.between(1, 3), random.between(1, 7), random.between(1, 9)}, how);
+  }
+  const trial call(op, small);
+  expect_refusal(call, call.given.tensors.size() - 1, "overlap itself",
+                 [](device_tensor& t) { t.where.strides[0] = 0; });
+}
+
 // Outputs start as NaN, so this also shows that none is read, that an empty sum is 0 and an empty product 1.
 TEST_P(Contract, TakesSizesOfZeroAndOne) {
   for (const index_t batch : {0, 1, 2}) {

@@ -54,7 +54,10 @@ trial::trial(const operation& op, const sizes& size, const variation& how)
     if (how.one_infinity && i + 2 == shapes.size()) {
       values[i][random.bits() % values[i].size()] = std::numeric_limits<float>::infinity();
     }
-    const layout where = how.any_layout ? random_layout(random, extents) : packed(extents);
+    layout where = how.any_layout ? random_layout(random, extents) : packed(extents);
+    if (how.repeats && i + 1 < count) {
+      repeat_some(random, extents.size(), where, values[i]);
+    }
     arrays_.push_back(i + 1 < count ? input(where, values[i]) : output(where, values[i]));
     given.tensors.push_back({arrays_[i].data(), where});
   }

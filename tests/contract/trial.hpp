@@ -20,6 +20,7 @@ struct variation {
   bool in_place = false;
   bool whole_numbers = false;  ///< Small ones, so that nothing is rounded.
   bool one_infinity = false;   ///< In the last input.
+  bool repeats = false;        ///< Inputs have strides of 0.
 };
 
 class trial {

@@ -54,6 +54,20 @@ TEST_F(Views, TransposeTheirLastTwoIndices) {
   static_assert(decltype(transposed(fixed))::static_extent(0) == 3);
 }
 
+TEST_F(Views, RepeatAlongAStrideOfZero) {
+  const auto repeated = strided(p, {2, 3, 4}, {0, 0, 1});
+  EXPECT_EQ(layout_of(repeated), "2x3x4 strides 0,0,1");
+  EXPECT_EQ(layout_of(adjoint(repeated)), "2x4x3 strides 0,1,0");
+  EXPECT_EQ(&repeated(1, 2, 0), p);
+
+  const auto transposed_with = [&](auto extents) {
+    const auto mapping = detail::strided_mapping(extents, cuda::std::array<int, 2>{5, 0});
+    return layout_of(transposed(cuda::std::mdspan(p, mapping)));
+  };
+  EXPECT_EQ(transposed_with(cuda::std::extents<int, 2, 3>()), "3x2 strides 0,5");
+  EXPECT_EQ(transposed_with(cuda::std::extents<int, 2, cuda::std::dynamic_extent>(3)), "3x2 strides 0,5");
+}
+
 TEST_F(Views, MayBeEmptyAndNull) {
   const float* null = nullptr;
   EXPECT_TRUE(transposed(row_major(null, 3, 0)).empty());
@@ -78,7 +92,6 @@ TEST_F(Views, RefuseImpossibleSizes) {
   EXPECT_REFUSED(row_major(p, 3, 4, ld{3}), "leading dimension 3", "4");
   EXPECT_REFUSED(col_major(p, 3, 4, ld{2}), "leading dimension 2", "3");
   EXPECT_REFUSED(row_major(p, 4, 4, ld{index_t{1} << 62}), "overflows");
-  EXPECT_REFUSED(strided(p, {2, 2}, {0, 1}), "strided", "stride 0");
   EXPECT_REFUSED(strided(p, {2, 2}, {2, -1}), "strided", "stride -1");
   EXPECT_REFUSED(matrices<4>(p, index_t{1} << 60), "matrices", "overflows");
 }

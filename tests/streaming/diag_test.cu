@@ -91,6 +91,17 @@ TEST(DiagOfIntegers, SharesAnInputWithoutABatchIndex) {
   EXPECT_EQ(back.read(), (std::vector<T>{7, -8, 7, -8}));
 }
 
+TEST(DiagOfIntegers, SharesABatchOfOne) {
+  using T = i32;
+  const auto v = input<T>(packed({1, 2}), {7, -8});
+  const auto d = output<T>(packed({2, 2, 2}));
+  const auto back = output<T>(packed({2, 2}));
+  diag_embed(v.view<2>(), d.view<3>());
+  diag_extract(row_major(d.data(), 1, 2, 2), back.view<2>());
+  EXPECT_EQ(d.read(), (std::vector<T>{7, 0, 0, -8, 7, 0, 0, -8}));
+  EXPECT_EQ(back.read(), (std::vector<T>{7, -8, 7, -8}));
+}
+
 // With this pitch V looks packed along the rows of D, but its last padding is not allocated.
 TEST(DiagOfIntegers, FetchesNothingPastPaddedVectors) {
   using T = i32;

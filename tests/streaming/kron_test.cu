@@ -78,12 +78,13 @@ class Kron : public testing::Test {
     const shape& s = made.stored.where().strides;
     Stored* data = made.stored.data();
     sample result;
+    const bool has_batch_index = own_batch > 1 || random.one_in(2);
     if (is_diagonal) {
       result.implicit =
-          own_batch > 1 ? diagonal(made.stored.template view<2>()) : diagonal(strided(data, {rows}, {s[1]}));
+          has_batch_index ? diagonal(made.stored.template view<2>()) : diagonal(strided(data, {rows}, {s[1]}));
     } else {
-      result.implicit = own_batch > 1 ? factor<T>(made.stored.template view<3>())
-                                      : factor<T>(strided(data, {rows, cols}, {s[1], s[2]}));
+      result.implicit = has_batch_index ? factor<T>(made.stored.template view<3>())
+                                        : factor<T>(strided(data, {rows, cols}, {s[1], s[2]}));
     }
     result.exact = explicit_form::from(own_batch, rows, cols, [&](index_t n, index_t i, index_t j) {
       if (is_diagonal) {
@@ -207,6 +208,17 @@ TEST(KronCase, TakesATransposedView) {
   khatri_rao(row_major(a.data(), 1, 2), B, row_major(c.data(), 3, 2));
   EXPECT_EQ(c.read(), (std::vector<T>{1, 8, 2, 10, 3, 12, 4, 10, 3, 6, 6, 12}));
   EXPECT_EQ(kron_workspace_bytes(B, B, B) + khatri_rao_workspace_bytes(B, B, B), 0U);
+}
+
+TEST(KronCase, SharesABatchOfOne) {
+  using T = f32;
+  const auto a = input<T>(packed({1, 2, 1}), {1, 10});
+  const auto b = input<T>(packed({3, 1, 1}), {2, 3, 4});
+  const auto c = output<T>(packed({3, 2, 1}));
+  kron(a.view<3>(), b.view<3>(), c.view<3>());
+  EXPECT_EQ(c.read(), (std::vector<T>{2, 20, 3, 30, 4, 40}));
+  khatri_rao(row_major(b.data(), 1, 1, 1), a.view<3>(), c.view<3>());
+  EXPECT_EQ(c.read(), (std::vector<T>{2, 20, 2, 20, 2, 20}));
 }
 
 TEST(KronCase, WritesNothingForAnEmptyOperand) {

@@ -115,6 +115,19 @@ TEST(MultiplyCase, InPlaceStoresAfterItReads) {
   EXPECT_EQ(over_x([&](auto x) { multiply(x, conjugated(x), x); }), std::vector<T>(n, {5, 0}));
 }
 
+TEST(MultiplyCase, WritesBetweenTheElementsOfItsInput) {
+  const auto a = output<f32>(packed({9}), {1, 0, 2, 0, 9, 3, 0, 4, 0});
+  const auto even = strided(a.data(), {2, 2}, {5, 2});
+  multiply(even, even, strided(a.data() + 1, {2, 2}, {5, 2}));
+  EXPECT_EQ(a.read(), (std::vector<f32>{1, 1, 2, 4, 9, 3, 9, 4, 16}));
+}
+
+TEST(MultiplyCase, WorksInPlaceUnderAnotherRank) {
+  const auto a = output<f32>(packed({2}), {2, 3});
+  multiply(a.view<1>(), row_major(a.data(), 1, 1, 2), row_major(a.data(), 1, 2));
+  EXPECT_EQ(a.read(), (std::vector<f32>{4, 9}));
+}
+
 TEST(MultiplyCase, UsesFourMultiplies) {
   using T = std::complex<float>;
   const auto x = input<T>(packed({1}), {{1, 0x1p-30F}});

@@ -65,12 +65,13 @@ std::vector<std::byte> device_memory::download() const {
 bool device_memory::is_untouched() const { return same_bits(download(), poison(bytes_)); }
 
 void device_memory::read_into(void* values) const {
-  std::vector<std::byte> image = download();
+  const std::vector<std::byte> found = download();
+  std::vector<std::byte> image = found;
   const std::vector<std::byte> clean = poison(bytes_);
   auto* next = static_cast<std::byte*>(values);
   for (const index_t place : where_.places()) {
     const std::size_t at = lead_bytes_ + static_cast<std::size_t>(place) * element_bytes_;
-    next = std::copy_n(&image[at], element_bytes_, next);
+    next = std::copy_n(&found[at], element_bytes_, next);
     std::copy_n(&clean[at], element_bytes_, &image[at]);
   }
   EXPECT_TRUE(same_bits(image, clean)) << "something was written outside " << where_.describe();

@@ -3,6 +3,7 @@
 
 #include <tests/support/random.hpp>
 
+#include <cstddef>
 #include <string>
 #include <vector>
 
@@ -35,5 +36,20 @@ layout with_gaps_between_rows(rng& random, const shape& extents);
 
 /// Half of the draws are packed and aligned, by rows or by columns. The others may permute, pad, stride and offset.
 layout random_layout(rng& random, const shape& extents);
+
+/// Gives about half of the first `indices` a stride of 0, and makes the values that then share a place equal.
+template <class T>
+void repeat_some(rng& random, std::size_t indices, layout& where, std::vector<T>& values) {
+  layout sources = packed(where.extents);
+  for (std::size_t i = 0; i < indices; ++i) {
+    if (random.one_in(2)) {
+      where.strides[i] = sources.strides[i] = 0;
+    }
+  }
+  std::size_t next = 0;
+  for (const index_t source : sources.places()) {
+    values[next++] = values[static_cast<std::size_t>(source)];
+  }
+}
 
 }  // namespace kronkit::test

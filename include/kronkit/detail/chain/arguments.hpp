@@ -67,8 +67,15 @@ struct arguments {
 
   [[nodiscard]] index_t length() const { return input.extent(item_rank); }
   [[nodiscard]] index_t size() const { return item_rank == 0 ? 1 : input.extent(0); }
+
+  /// A batch of 1 repeats. A missing batch index does not, so that a scan's output is refused in a reduction.
   [[nodiscard]] index_t chains() const {
-    return kind == task::reduce_segments ? larger<index_t>(offsets.extent(0) - 1, 0) : input.extent(item_rank + 1);
+    if (kind == task::reduce_segments) {
+      return larger<index_t>(offsets.extent(0) - 1, 0);
+    }
+    const index_t batch = input.extent(item_rank + 1);
+    const index_t output_batch = output.extent(kind == task::scan ? item_rank + 1 : item_rank);
+    return input.rank == item_rank + 2 && broadcasts(batch, output_batch) ? output_batch : batch;
   }
 };
 
@@ -138,6 +145,7 @@ inline call make_call(const arguments& a) {
   };
   const auto matrices_of = [&](const argument& x, bool has_positions) {
     matrix_grid grid{items_of(x, a.item_rank, has_positions)};
+    grid.backward = a.walks_backward;
     if (a.item_rank == 2) {
       grid.row_stride = x.stride_bytes(a.transposes ? 0 : 1);
       grid.column_stride = x.stride_bytes(a.transposes ? 1 : 0);

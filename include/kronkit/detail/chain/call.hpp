@@ -32,6 +32,7 @@ struct matrix_grid {
   item_grid items;
   index_t row_stride = 0;
   index_t column_stride = 0;
+  bool backward = false;  ///< Whether the items were turned round, which a stride of 0 would not show.
 
   [[nodiscard]] index_t line_stride() const { return larger(row_stride, column_stride); }
   [[nodiscard]] index_t element_stride() const { return smaller(row_stride, column_stride); }

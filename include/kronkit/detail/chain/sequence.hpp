@@ -45,7 +45,7 @@ inline sequence make_sequence(const matrix_grid& grid, const item_grid& exponent
                   {is_matrix ? grid.element_stride() : item.element_bytes, tile.element_pitch},
                   fast_divisor(item.line_bytes())};
   result.transposed = grid.row_stride < grid.column_stride;
-  result.backward = grid.items.item_stride < 0;
+  result.backward = grid.backward;
   result.interleaved = is_interleaved(grid, item);
   if (result.interleaved) {
     result.row = result.element;

@@ -61,6 +61,11 @@ inline void check_output(const char* operation, const operand& y) {
   }
 }
 
+/// Whether an input's index fits the output's. An extent of 1 repeats.
+constexpr bool broadcasts(index_t input_extent, index_t output_extent) {
+  return input_extent == 1 || input_extent == output_extent;
+}
+
 /// Whether both name the same elements under the same indices, as an in-place call does.
 inline bool is_same_view(const operand& a, const operand& b) {
   if (a.data != b.data || a.element_bytes != b.element_bytes) {

@@ -56,7 +56,7 @@ tensor<T, 3> check_operands(const char* operation, const std::vector<leaf>& leav
   check_output(operation, output);
   for (std::size_t f = 0; f < leaves.size(); ++f) {
     with_operand<T>(leaves[f], static_cast<int>(f), [&](const operand& input) {
-      if (leaves[f].batched && leaves[f].batch != out.extent[0]) {
+      if (!broadcasts(leaves[f].batch, out.extent[0])) {
         refuse(operation, input.describe() + " and " + output.describe() + " differ in their batch sizes");
       }
       check_input(operation, input);
