@@ -74,8 +74,8 @@ void multiply(const X& x, const Y& y, const Z& z, const options& settings = {}) 
 /// z = alpha x y, for a host scalar alpha.
 template <class Alpha, class X, class Y, class Z, std::enable_if_t<!detail::is_view_v<Alpha>, int> = 0>
 void multiply(const Alpha& alpha, const X& x, const Y& y, const Z& z, const options& settings = {}) {
-  detail::streaming::write_elementwise({detail::to_scalar<detail::element_t<Z>>(alpha), true}, x, y, z,
-                                       settings.stream);
+  detail::streaming::write_elementwise({detail::to_scalar<detail::element_t<Z>>("multiply", "alpha", alpha), true}, x,
+                                       y, z, settings.stream);
 }
 
 }  // namespace KRONKIT_TARGET

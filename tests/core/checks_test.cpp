@@ -3,7 +3,10 @@
 #include <tests/support/testing.hpp>
 
 #include <algorithm>
+#include <cmath>
+#include <complex>
 #include <cstdint>
+#include <limits>
 #include <set>
 #include <vector>
 
@@ -150,6 +153,35 @@ TEST_F(Checks, AlignALentWorkspaceInsideItsSpan) {
     EXPECT_TRUE(scratch.at<std::byte>() >= data && scratch.at<std::byte>(100) <= data + lent);
   }
   EXPECT_REFUSED(detail::workspace("op", {nullptr, {start, lent - 1}}, 100), "workspace has 354 bytes", "needs 355");
+}
+
+template <class T, class S>
+auto beta_for(const S& s) {
+  return detail::to_scalar<detail::canonical_t<T>>("op", "beta", s);
+}
+
+TEST(Scalars, MustNotRoundToInfinityOrZero) {
+  EXPECT_EQ(beta_for<f32>(0x1.fffffefp127), 0x1.fffffep127F);
+  EXPECT_REFUSED(beta_for<f32>(0x1.ffffffp127), "kronkit::op: beta", "range of float");
+  EXPECT_EQ(beta_for<f32>(-0x1.1p-150), -0x1p-149F);
+  EXPECT_REFUSED(beta_for<f32>(-0x1p-150), "beta");
+  EXPECT_REFUSED(beta_for<c64>(-1e39), "-1e+39");
+  EXPECT_REFUSED(beta_for<c64>(double2{1, 1e-46}), "1e-46");
+  EXPECT_REFUSED(beta_for<c64>(std::complex<double>(1e39, 0)), "1e+39");
+  EXPECT_REFUSED(beta_for<bf16>(1e39), "range of float");
+  EXPECT_EQ(beta_for<f16>(1e-30), 1e-30F);
+  EXPECT_EQ(beta_for<f64>(1e39), 1e39);
+  if (std::numeric_limits<long double>::max_exponent > 1024) {
+    EXPECT_REFUSED(beta_for<f64>(std::ldexp(1.0L, 1024)), "range of double");
+  }
+}
+
+TEST(Scalars, MayBeZeroOrNotFiniteOrWrapAround) {
+  EXPECT_EQ(beta_for<f32>(0.0), 0);
+  EXPECT_TRUE(std::isinf(beta_for<f32>(std::numeric_limits<double>::infinity())));
+  EXPECT_TRUE(std::isnan(beta_for<f32>(std::numeric_limits<double>::quiet_NaN())));
+  EXPECT_EQ(beta_for<f32>(make_value<f16>(-3)), -3);
+  EXPECT_EQ(beta_for<i32>((index_t{1} << 32) + 5), 5U);
 }
 
 TEST(Errors, OfCudaKeepTheirCodeAndAreReportedOnce) {

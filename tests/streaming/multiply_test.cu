@@ -166,6 +166,8 @@ TEST(MultiplyCase, RefusesBadArgumentsAndWritesNothing) {
   EXPECT_REFUSED(multiply(col_major(z.data(), 2, 3), X, Z), "overlaps x");
   EXPECT_REFUSED(multiply(row_major(reinterpret_cast<float*>(z.data()), 2, 3), X, Z), "overlaps x");
   EXPECT_REFUSED(multiply(X, row_major(static_cast<T*>(nullptr), 3), Z), "y (3)", "null");
+  EXPECT_REFUSED(multiply(1e39, X, X, Z), "multiply", "alpha", "1e+39");
+  EXPECT_REFUSED(multiply(1e-46, X, X, Z), "multiply", "alpha", "1e-46");
   EXPECT_TRUE(z.is_untouched());
 }
 

@@ -8,7 +8,10 @@
 #include <kronkit/error.hpp>
 
 #include <cstdint>
+#include <cstdio>
+#include <limits>
 #include <string>
+#include <type_traits>
 
 namespace kronkit::detail {
 
@@ -91,6 +94,45 @@ inline void check_disjoint(const char* operation, const operand& output, const o
 inline void check_disjoint_or_same(const char* operation, const operand& output, const operand& input) {
   if (!is_same_view(output, input)) {
     check_disjoint(operation, output, input);
+  }
+}
+
+/// A real number, or one part of a complex one, rounded to Real. Refuses one that would become Inf or 0.
+template <class Real, class Number>
+Real narrowed(const char* operation, const char* name, Number given) {
+  const auto rounded = static_cast<Real>(given);
+  if constexpr (std::is_floating_point_v<Number> && sizeof(Number) > sizeof(Real)) {
+    const auto is_finite = [](auto x) { return (x < 0 ? -x : x) <= (std::numeric_limits<decltype(x)>::max)(); };
+    if (is_finite(rounded) != is_finite(given) || (rounded == 0) != (given == 0)) {
+      char digits[32];
+      static_cast<void>(std::snprintf(digits, sizeof digits, "%Lg", static_cast<long double>(given)));
+      refuse(operation, std::string(name) + " holds " + digits + ", which is outside the range of " +
+                            (sizeof(Real) == 4 ? "float" : "double"));
+    }
+  }
+  return rounded;
+}
+
+/// A user's alpha or beta, for operands of canonical type T. An integer may be of any width: the result wraps around,
+/// so the bits that are cut off could not change it.
+template <class T, class S>
+accumulator_t<T> to_scalar(const char* operation, const char* name, const S& s) {
+  static_assert(std::is_arithmetic_v<S> || is_element_v<S>,
+                "kronkit: alpha and beta must be real or complex numbers on the host.");
+  static_assert(is_complex_v<T> || !is_complex_v<canonical_t<S>>,
+                "kronkit: a complex alpha or beta cannot scale real operands.");
+  static_assert(!std::is_integral_v<T> || std::is_integral_v<S>,
+                "kronkit: integer operands need an integer alpha and beta.");
+  using real = real_t<accumulator_t<T>>;
+  const auto part = [&](auto given) { return narrowed<real>(operation, name, given); };
+  if constexpr (std::is_same_v<S, float2> || std::is_same_v<S, double2>) {
+    return convert<T>(complex<real>{part(s.x), part(s.y)});
+  } else if constexpr (is_complex_v<canonical_t<S>>) {
+    return convert<T>(complex<real>{part(s.real()), part(s.imag())});
+  } else if constexpr (is_half_v<S>) {
+    return convert<accumulator_t<T>>(s);
+  } else {
+    return convert<accumulator_t<T>>(part(s));
   }
 }
 

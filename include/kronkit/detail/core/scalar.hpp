@@ -148,24 +148,4 @@ KRONKIT_HOST_DEVICE constexpr To convert(From x) {
   }
 }
 
-template <class S>
-inline constexpr bool is_scalar_v = std::is_arithmetic_v<S> || is_element_v<S>;
-
-/// A user's alpha or beta, for operands of canonical type T.
-template <class T, class S>
-accumulator_t<T> to_scalar(const S& s) {
-  static_assert(is_scalar_v<S>, "kronkit: alpha and beta must be real or complex numbers on the host.");
-  static_assert(is_complex_v<T> || !is_complex_v<canonical_t<S>>,
-                "kronkit: a complex alpha or beta cannot scale real operands.");
-  static_assert(!std::is_integral_v<T> || std::is_integral_v<S>,
-                "kronkit: integer operands need an integer alpha and beta.");
-  if constexpr (std::is_same_v<S, float2> || std::is_same_v<S, double2>) {
-    return convert<T>(canonical_t<S>{s.x, s.y});
-  } else if constexpr (is_complex_v<canonical_t<S>>) {
-    return convert<T>(canonical_t<S>{s.real(), s.imag()});
-  } else {
-    return convert<accumulator_t<T>>(s);
-  }
-}
-
 }  // namespace kronkit::detail

@@ -126,8 +126,8 @@ class call {
         y_(output_tensor<Rank>(y)),
         x_rank_(X::rank()),
         y_rank_(Y::rank()),
-        alpha_(to_scalar<T>(alpha)),
-        beta_(to_scalar<T>(beta)) {
+        alpha_(to_scalar<T>(names.operation, "alpha", alpha)),
+        beta_(to_scalar<T>(names.operation, "beta", beta)) {
     job_.operation = names.operation;
     job_.leaves = k.leaves().data();
     job_.is_grid = how == form::grid;
