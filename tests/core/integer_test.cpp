@@ -45,6 +45,14 @@ TEST(SaturatingProduct, IsExactUntilItOverflows) {
   EXPECT_EQ(detail::saturating_product(index_t{1} << 62, 2), INT64_MAX);
 }
 
+TEST(Logarithm, GoesDown) {
+  static_assert(detail::floor_log2(-1) == 0 && detail::floor_log2(0) == 0 && detail::floor_log2(INT64_MAX) == 62);
+  for (int log = 1; log < 63; ++log) {
+    EXPECT_EQ(detail::floor_log2(index_t{1} << log), log);
+    EXPECT_EQ(detail::floor_log2((index_t{1} << log) - 1), log - 1);
+  }
+}
+
 TEST(Rounding, GoesUp) {
   EXPECT_EQ(detail::ceil_div(0, 4), 0);
   EXPECT_EQ(detail::ceil_div(8, 4), 2);

@@ -19,7 +19,7 @@ class block_chain {
   static constexpr int warp_size = detail::warp_size;
   static constexpr int warps = detail::ceil_div(Threads, warp_size);
   using number = detail::canonical_t<T>;
-  using plain = detail::chain::square<number, N>;
+  using plain = detail::chain::thread_matrix<number, N>;
 
  public:
   using matrix = small_matrix<T, N>;
@@ -76,7 +76,7 @@ class block_chain {
   KRONKIT_DEVICE static int warp() { return detail::chain::thread_in_block() / warp_size; }
 
   /// The lanes of this warp among the block's first `threads`.
-  KRONKIT_DEVICE static detail::chain::lane_group own_warp(int threads) {
+  KRONKIT_DEVICE static detail::chain::factor_lanes own_warp(int threads) {
     constexpr unsigned last_mask = detail::all_lanes >> (warps * warp_size - Threads);
     const bool is_full = threads == warps * warp_size;
     return {lane(), is_full ? warp_size : detail::smaller(threads - warp() * warp_size, int{warp_size}),

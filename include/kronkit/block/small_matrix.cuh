@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kronkit/detail/chain/square.hpp>
+#include <kronkit/detail/chain/thread_matrix.hpp>
 #include <kronkit/detail/core/scalar.hpp>
 #include <kronkit/views.hpp>
 
@@ -60,7 +60,7 @@ struct small_matrix {
   }
 
  private:
-  using plain = detail::chain::square<detail::canonical_t<T>, N>;
+  using plain = detail::chain::thread_matrix<detail::canonical_t<T>, N>;
 
   template <class View, class... Indices>
   KRONKIT_HOST_DEVICE static typename View::reference element(const View& view, Indices... indices) {

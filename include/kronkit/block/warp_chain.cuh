@@ -55,7 +55,7 @@ class warp_chain {
   }
 
  private:
-  KRONKIT_DEVICE static detail::chain::lane_group lanes(int count) {
+  KRONKIT_DEVICE static detail::chain::factor_lanes lanes(int count) {
     return {detail::chain::thread_in_block() % detail::warp_size, count};
   }
 };

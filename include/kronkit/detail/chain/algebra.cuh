@@ -5,7 +5,7 @@
 #include <kronkit/detail/chain/exponent.cuh>
 #include <kronkit/detail/chain/move.cuh>
 #include <kronkit/detail/chain/pass.hpp>
-#include <kronkit/detail/chain/square.hpp>
+#include <kronkit/detail/chain/thread_matrix.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -63,7 +63,7 @@ struct item_image {
 
 template <class T, int N>
 struct matrix_algebra {
-  using matrix = square<T, N>;
+  using matrix = thread_matrix<T, N>;
   using image = item_image<sizeof(matrix)>;
   using items = mover<sizeof(T), sizeof(real_t<T>), image::swizzle != 0>;
 

@@ -1,5 +1,5 @@
-// The one kernel of all chain operations. A team of lanes, at most a warp, takes a job and folds its items in order, a
-// tile at a time. Warps share nothing. The teams of a warp step together, so one that is done folds empty tiles.
+// The one kernel of all chain operations. A subwarp, which may be the whole warp, takes a job and folds its items in
+// order, a tile at a time. Warps share nothing. A warp's subwarps step together, so one that is done folds empty tiles.
 #pragma once
 
 #include <kronkit/detail/arch/shared_memory.cuh>
@@ -18,7 +18,7 @@ struct interval {
   index_t end = 0;
 };
 
-/// What a team is to fold. It is empty for a team past the last job.
+/// What a subwarp is to fold. It is empty for a subwarp past the last job.
 struct assignment {
   index_t chain = 0;
   index_t run = 0;
@@ -63,27 +63,27 @@ KRONKIT_DEVICE std::int64_t& exponent_at(const sequence& items, index_t chain, i
   return *reinterpret_cast<std::int64_t*>(items.exponents.at(chain, position));
 }
 
-/// The sum of the exponents of some partial products, in every lane of the team.
-KRONKIT_DEVICE std::int64_t sum_exponents(const team& crew, const sequence& from, index_t chain, index_t first,
+/// The sum of the exponents of some partial products, in every lane of the subwarp.
+KRONKIT_DEVICE std::int64_t sum_exponents(const subwarp& group, const sequence& from, index_t chain, index_t first,
                                           int count) {
   std::int64_t sum = 0;
   KRONKIT_NO_UNROLL
-  for (int k = crew.lane; k < count; k += crew.size()) {
+  for (int k = group.lane; k < count; k += group.size()) {
     sum += exponent_at(from, chain, first + k);
   }
   KRONKIT_NO_UNROLL
-  for (int distance = 1; distance < crew.size(); distance *= 2) {
+  for (int distance = 1; distance < group.size(); distance *= 2) {
     sum += __shfl_xor_sync(all_lanes, sum, distance);
   }
   return sum;
 }
 
 template <class Fold>
-KRONKIT_DEVICE void fold_job(const pass& job, const typename Fold::parameters& parameters, const team& crew,
+KRONKIT_DEVICE void fold_job(const pass& job, const typename Fold::parameters& parameters, const subwarp& group,
                              index_t number) {
   const assignment mine = assign(job, number);
   const bool is_scan = job.kind == task::scan;
-  Fold fold(job, parameters, crew);
+  Fold fold(job, parameters, group);
   std::int64_t inherited_exponent = 0;
   const auto recorder = [&](index_t first) {
     return [&, first](int slot, std::int64_t exponent) {
@@ -104,14 +104,14 @@ KRONKIT_DEVICE void fold_job(const pass& job, const typename Fold::parameters& p
     const sequence& from = job.levels[level];
     interval nodes = replace ? mine.items : take_nodes(job, level, step < 0, rest);
     while (Fold::takes_whole_warp ? nodes.begin < nodes.end : __any_sync(all_lanes, nodes.begin < nodes.end) != 0) {
-      const auto count = static_cast<int>(smaller<index_t>(nodes.end - nodes.begin, job.team_slots));
-      Fold::items::load(job, crew, from, mine.chain, nodes.begin, count);
+      const auto count = static_cast<int>(smaller<index_t>(nodes.end - nodes.begin, job.subwarp_slots));
+      Fold::items::load(job, group, from, mine.chain, nodes.begin, count);
       if (from.exponents.data != nullptr) {
-        inherited_exponent += sum_exponents(crew, from, mine.chain, nodes.begin, count);
+        inherited_exponent += sum_exponents(group, from, mine.chain, nodes.begin, count);
       }
       fold.absorb(from, count, replace, recorder(nodes.begin));
       if (replace) {
-        Fold::items::store(job, crew, mine.chain, nodes.begin, count);
+        Fold::items::store(job, group, mine.chain, nodes.begin, count);
       }
       nodes.begin += count;
     }
@@ -120,7 +120,7 @@ KRONKIT_DEVICE void fold_job(const pass& job, const typename Fold::parameters& p
   if (!is_scan) {
     __syncwarp();
     fold.finish(recorder(mine.run));
-    Fold::items::store(job, crew, mine.chain, mine.run, number < job.jobs ? 1 : 0);
+    Fold::items::store(job, group, mine.chain, mine.run, number < job.jobs ? 1 : 0);
   }
 }
 
@@ -129,18 +129,18 @@ inline namespace KRONKIT_TARGET {
 template <class Fold>
 __global__ void __launch_bounds__(max_warps_per_block* warp_size, Fold::resident_warps / max_warps_per_block)
     fold_kernel(const __grid_constant__ pass job, const __grid_constant__ typename Fold::parameters parameters) {
-  const int shift = Fold::takes_whole_warp ? 5 : job.team_shift;
+  const int shift = Fold::takes_whole_warp ? 5 : job.subwarp_shift;
   const auto lane = static_cast<int>(threadIdx.x % warp_size);
   // The shuffle tells the compiler that the warp's number, and all that follows from it, is the same in every lane.
   const auto warp = static_cast<int>(__shfl_sync(all_lanes, threadIdx.x / warp_size, 0));
-  const int team_in_warp = lane >> shift;
-  const team crew{shift, lane - (team_in_warp << shift), arch::dynamic_shared() + warp * job.warp_bytes,
-                  team_in_warp * job.team_slots * job.tile.item_pitch};
+  const int subwarp_in_warp = lane >> shift;
+  const subwarp group{shift, lane - (subwarp_in_warp << shift), arch::dynamic_shared() + warp * job.warp_bytes,
+                      subwarp_in_warp * job.subwarp_slots * job.tile.item_pitch};
 
-  const index_t teams_per_block = blockDim.x >> shift;
-  for (index_t first = blockIdx.x * teams_per_block + (warp * warp_size >> shift); first < job.jobs;
-       first += gridDim.x * teams_per_block) {
-    fold_job<Fold>(job, parameters, crew, first + team_in_warp);
+  const index_t subwarps_per_block = blockDim.x >> shift;
+  for (index_t first = blockIdx.x * subwarps_per_block + (warp * warp_size >> shift); first < job.jobs;
+       first += gridDim.x * subwarps_per_block) {
+    fold_job<Fold>(job, parameters, group, first + subwarp_in_warp);
   }
 }
 

@@ -1,4 +1,4 @@
-// A running product of items that fit in one lane. Each lane of a team multiplies a few neighbouring items of the
+// A running product of items that fit in one lane. Each lane of a subwarp multiplies a few neighbouring items of the
 // tile, and a scan across the lanes joins them. Every lane keeps a copy of the running product.
 #pragma once
 
@@ -24,21 +24,21 @@ class lane_fold {
   static constexpr bool needs_spare = false;
   static constexpr bool takes_whole_warp = false;
 
-  KRONKIT_DEVICE lane_fold(const pass& job, const Algebra& algebra, const team& crew)
-      : job_(job), algebra_(algebra), crew_(crew), product_(algebra.unit()) {}
+  KRONKIT_DEVICE lane_fold(const pass& job, const Algebra& algebra, const subwarp& group)
+      : job_(job), algebra_(algebra), group_(group), product_(algebra.unit()) {}
 
   /// Multiplies by the first `count` items of the tile. With `replace`, each gives way to the product so far, and
   /// `record(slot, exponent)` is called for it.
   template <class Record>
   KRONKIT_DEVICE void absorb(const sequence& from, int count, bool replace, Record record) {
-    const int first = crew_.lane * share;
+    const int first = group_.lane * share;
     const int owned = smaller(count - first, int{share});
-    const slot_walk walk(job_, crew_, from, count);
+    const slot_walk walk(job_, group_, from, count);
     const auto slot = [&](int k) { return walk.first + (first + k) * walk.step; };
-    const auto item = [&](int k) { return algebra_.read(job_, crew_.tile, slot(k), from.transposed); };
+    const auto item = [&](int k) { return algebra_.read(job_, group_.tile, slot(k), from.transposed); };
     const auto times = [&](const value& a, const value& b) { return algebra_.combine(job_, a, b); };
-    const lane_group lanes{crew_.lane, ceil_div(count, share), crew_.size(), crew_.size()};
-    const bool continues = crew_.lane == 0 && started_;
+    const factor_lanes lanes{group_.lane, ceil_div(count, share), group_.size(), group_.size()};
+    const bool continues = group_.lane == 0 && started_;
 
     value own = product_;
     if (owned > 0) {
@@ -55,12 +55,12 @@ class lane_fold {
 
     if (replace) {
       const value earlier = lanes.from_earlier(so_far, 1);
-      value running = crew_.lane == 0 ? product_ : earlier;
+      value running = group_.lane == 0 ? product_ : earlier;
       KRONKIT_NO_UNROLL
       for (int k = 0; k < owned; ++k) {
         const value next = item(k);
         running = first + k > 0 || started_ ? times(running, next) : next;
-        algebra_.write(job_, crew_.tile, slot(k), running);
+        algebra_.write(job_, group_.tile, slot(k), running);
         record(first + k, algebra_.exponent(running));
       }
     }
@@ -71,8 +71,8 @@ class lane_fold {
   /// Leaves the product in the tile's first slot.
   template <class Record>
   KRONKIT_DEVICE void finish(Record record) {
-    if (crew_.lane == 0) {
-      algebra_.write(job_, crew_.tile, crew_.start, product_);
+    if (group_.lane == 0) {
+      algebra_.write(job_, group_.tile, group_.start, product_);
       record(0, algebra_.exponent(product_));
     }
   }
@@ -80,7 +80,7 @@ class lane_fold {
  private:
   const pass& job_;
   const Algebra& algebra_;
-  team crew_;
+  subwarp group_;
   value product_;
   bool started_ = false;
 };

@@ -12,6 +12,7 @@
 
 namespace kronkit::detail::chain {
 
+/// CUB's shuffles move an item of bytes one byte at a time, and their header adds a second to each compilation.
 template <class Value, class Shuffle>
 KRONKIT_DEVICE Value shuffle_words(Value value, Shuffle shuffle) {
   std::uint32_t words[ceil_div(sizeof(Value), 4U)] = {};
@@ -25,7 +26,7 @@ KRONKIT_DEVICE Value shuffle_words(Value value, Shuffle shuffle) {
 }
 
 /// Neighbouring lanes that each hold one factor.
-struct lane_group {
+struct factor_lanes {
   int lane;                   ///< Within the group.
   int count;                  ///< The lanes before this one hold a factor; the rest only take part in the shuffles.
   int reach = warp_size;      ///< At least `count`, and the same in the whole warp.

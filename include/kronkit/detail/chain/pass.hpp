@@ -18,8 +18,8 @@ struct pass {
   offset_vector offsets;
 
   int size = 0;
-  int team_shift = 0;
-  int team_slots = 0;
+  int subwarp_shift = 0;
+  int subwarp_slots = 0;
   int warp_bytes = 0;  ///< Of shared memory.
   tile_layout tile;
 

@@ -20,8 +20,6 @@ namespace kronkit::detail::chain {
 /// The top level is folded however long it is, so this limits no size.
 inline constexpr int max_levels = 10;
 
-constexpr int ceil_log2(index_t n) { return n <= 1 ? 0 : floor_log2(n - 1) + 1; }
-
 struct level {
   index_t length = 0;  ///< Items in each chain.
   index_t run = 0;     ///< Items of the level below in each of them. Only level 1 of whole chains is no power of two.
@@ -36,7 +34,7 @@ struct plan {
   std::size_t workspace_bytes = 0;
 };
 
-/// How many items of the input one team folds.
+/// How many items of the input one subwarp folds.
 inline index_t first_run(const call& request, const tile_layout& tile, int multiprocessors) {
   if (request.length <= index_t{tiles_in_one_launch} * tile.slot_count) {
     return request.length;
@@ -80,13 +78,13 @@ inline plan make_plan(const call& request, const tile_layout& tile, int multipro
   return result;
 }
 
-/// Lanes in the team that folds about `length` items: a warp, or the part of it whose share of the tile holds them.
-constexpr int team_size(const tile_layout& tile, index_t length) {
+/// Lanes in the subwarp that folds about `length` items: a warp, or the part of it whose share of the tile holds them.
+constexpr int subwarp_size(const tile_layout& tile, index_t length) {
   if (tile.items_per_lane == 0 || length >= tile.slot_count) {
     return warp_size;
   }
   // Two lanes move a whole sector.
-  return larger(1 << ceil_log2(ceil_div(length, tile.items_per_lane)), 2);
+  return 2 << floor_log2(ceil_div(length, tile.items_per_lane) - 1);
 }
 
 }  // namespace kronkit::detail::chain

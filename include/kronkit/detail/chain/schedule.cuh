@@ -37,7 +37,7 @@ class schedule {
   }
 
   [[nodiscard]] arch::launch_shape grid_for(const pass& job) const {
-    const index_t warps = ceil_div(job.jobs, warp_size >> job.team_shift);
+    const index_t warps = ceil_div(job.jobs, warp_size >> job.subwarp_shift);
     const int fitting = 1 << floor_log2(max_shared_bytes_per_block / warp_bytes_);
     const auto per_block = static_cast<int>(smaller<index_t>(warps, smaller(fitting, max_warps_per_block)));
     return {ceil_div(warps, per_block), per_block * warp_size, per_block * warp_bytes_};
@@ -59,10 +59,10 @@ class schedule {
     return i > 0 ? partials(i) : make_sequence(request_.input, {}, request_.item, tile_);
   }
 
-  void size_teams(pass& job, index_t typical_length) const {
-    const int lanes = team_size(tile_, typical_length);
-    job.team_shift = floor_log2(lanes);
-    job.team_slots = tile_.slot_count * lanes / warp_size;
+  void size_subwarps(pass& job, index_t typical_length) const {
+    const int lanes = subwarp_size(tile_, typical_length);
+    job.subwarp_shift = floor_log2(lanes);
+    job.subwarp_slots = tile_.slot_count * lanes / warp_size;
   }
 
   /// Reduces each run of level i to one item of `output`.
@@ -78,7 +78,7 @@ class schedule {
     job.has_exponents = request_.has_exponents;
     job.levels[0] = items_of(i);
     job.output = output;
-    size_teams(job, run);
+    size_subwarps(job, run);
     return job;
   }
 
@@ -95,7 +95,7 @@ class schedule {
     if (job.kind == task::reduce_segments) {
       job.jobs = request_.chains;
       job.offsets = request_.offsets;
-      size_teams(job, ceil_div(request_.length, request_.chains));
+      size_subwarps(job, ceil_div(request_.length, request_.chains));
     }
     return job;
   }

@@ -31,7 +31,7 @@ struct sequence {
   bool transposed = false;  ///< Lines are columns.
   bool backward = false;    ///< A tile keeps the order of memory, so its last item comes first.
   bool contiguous = false;  ///< At both ends, so that a tile is one row.
-  bool vectorized = false;  ///< Rows divide into aligned vectors, if the first does.
+  bool vectorized = false;  ///< Rows divide into aligned 16-byte vectors, if the first does.
 };
 
 inline sequence make_sequence(const matrix_grid& grid, const item_grid& exponents, item_shape item,

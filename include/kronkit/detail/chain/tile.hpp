@@ -24,8 +24,8 @@ struct tile_layout {
   int resident_warps = 0;
 };
 
-/// Items of an even number of vectors would meet in the same banks when each lane reads its own. Padding would make the
-/// copies fetch sectors twice, so an item's vectors change places among themselves instead.
+/// Items of an even number of 16-byte vectors would meet in the same banks when each lane reads its own. Padding would
+/// make the copies fetch sectors twice, so an item's vectors change places among themselves instead.
 constexpr int swizzle_for(int item_bytes) { return (std::gcd(item_bytes, bank_row_bytes) - 1) & -vector_bytes; }
 
 KRONKIT_HOST_DEVICE constexpr int swizzled(int offset, int swizzle) { return offset ^ ((offset >> 3) & swizzle); }
@@ -55,7 +55,7 @@ constexpr tile_layout lane_tile(item_shape item, bool interleaved) {
   return tile;
 }
 
-/// For a warp that multiplies without the matrix unit. Its lines are an odd number of elements apart.
+/// For a warp that multiplies without tensor cores. Its lines are an odd number of elements apart.
 constexpr int spare_bytes(item_shape item) { return round_up((item.size | 1) * item.line_bytes(), vector_bytes); }
 
 constexpr tile_layout warp_tile(item_shape item, bool interleaved) {
@@ -63,11 +63,11 @@ constexpr tile_layout warp_tile(item_shape item, bool interleaved) {
   const int room = tile_bytes_per_multiprocessor / warps - (item.is_integer ? spare_bytes(item) : 0);
   tile_layout tile;
   if (interleaved) {
-    // Whole cache lines where there is room, and an odd number of vectors apart against bank conflicts.
+    // Whole cache lines where there is room, and an odd number of 16-byte vectors apart against bank conflicts.
     const int vectors = 1 << floor_log2(room / (item.size * item.size) / vector_bytes - 1);
     tile = interleaved_tile(item, vectors * vector_bytes / item.element_bytes, vectors > 1 ? vector_bytes : 0);
   } else {
-    // Four items are whole vectors. Lines are not padded, since a crooked copy costs more than their bank conflicts.
+    // Four items fill whole 16-byte vectors. Lines are not padded: a crooked copy costs more than their bank conflicts.
     const int fitting = larger(room / item.bytes(), 1);
     tile = packed_tile(item, fitting < 4 ? fitting : fitting / 4 * 4);
   }

@@ -29,7 +29,7 @@ inline constexpr int least_fan_in = 4;
 /// A segment reads the items of the runs at its two ends again, so runs are this many times shorter than the mean.
 inline constexpr int runs_per_segment = 16;
 
-/// Whether one lane multiplies whole matrices. Past this, a warp on the matrix unit is faster, which takes no integers.
+/// Whether one lane multiplies whole matrices. Past this, a warp's DMMA is faster, but that takes no integers.
 constexpr bool fits_a_lane(item_shape item) { return item.size <= 4 && (item.bytes() <= 72 || item.is_integer); }
 
 /// Resident warps per multiprocessor: as many as leave a lane registers for four items and its addresses.
@@ -44,7 +44,7 @@ constexpr int items_per_lane(int item_bytes) {
   return (smaller(room, item_bytes <= 16 ? 144 / item_bytes : 5) - 1) | 1;
 }
 
-/// The size to which a warp pads a matrix. Complex rows are twice as wide, so 4 of them fill a matrix instruction.
+/// The size to which a warp pads a matrix. Complex rows are twice as wide, so 4 of them fill an MMA tile.
 constexpr int padded_size(item_shape item) { return round_up(item.size, item.size <= 16 ? 8 / item.parts : 8); }
 
 /// Resident warps per multiprocessor: as many as leave registers for a product and the next.

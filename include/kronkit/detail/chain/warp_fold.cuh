@@ -1,12 +1,12 @@
-// A running product that a whole warp holds, and multiplies by one matrix of the tile after another. On the matrix
-// unit it is kept in double, whatever the type of the data. Without it, it passes through a spare matrix behind the
-// tile.
+// A running product that a whole warp holds, and multiplies by one matrix of the tile after another. On the FP64
+// tensor cores (DMMA) it is kept in double, whatever the type of the data. Without them, it passes through a spare
+// matrix behind the tile.
 #pragma once
 
-#include <kronkit/detail/chain/fragment.cuh>
 #include <kronkit/detail/chain/move.cuh>
 #include <kronkit/detail/chain/pass.hpp>
 #include <kronkit/detail/chain/tuning.hpp>
+#include <kronkit/detail/chain/warp_matrix.cuh>
 
 #include <cstdint>
 #include <type_traits>
@@ -14,27 +14,28 @@
 namespace kronkit::detail::chain {
 
 /// Has the interface of lane_fold.
-template <class T, int Padded, bool OnMatrixUnit>
+template <class T, int Padded, bool Dmma>
 class warp_fold {
-  using product = fragment<T, Padded, std::conditional_t<OnMatrixUnit, double, real_t<T>>>;
+  using product = warp_matrix<T, Padded, std::conditional_t<Dmma, double, real_t<T>>>;
   static constexpr int parts = is_complex_v<T> ? 2 : 1;
 
  public:
   struct parameters {};
   using items = mover<sizeof(T), sizeof(real_t<T>), false>;
   static constexpr int resident_warps = warp_fold_warps(Padded, parts);
-  static constexpr bool needs_spare = !OnMatrixUnit;
+  static constexpr bool needs_spare = !Dmma;
   static constexpr bool takes_whole_warp = true;
 
-  KRONKIT_DEVICE warp_fold(const pass& job, const parameters& /*none*/, const team& crew) : job_(job), crew_(crew) {
+  KRONKIT_DEVICE warp_fold(const pass& job, const parameters& /*none*/, const subwarp& group)
+      : job_(job), group_(group) {
     product_.set_identity();
   }
 
   template <class Record>
   KRONKIT_DEVICE void absorb(const sequence& from, int count, bool replace, Record record) {
-    const slot_walk walk(job_, crew_, from, count);
+    const slot_walk walk(job_, group_, from, count);
     const shared_matrix first = matrix_at(walk.first, from.transposed);
-    shared_matrix factor = OnMatrixUnit ? product::operand_part(first) : first;
+    shared_matrix factor = Dmma ? product::operand_part(first) : first;
     shared_matrix result = product::own_part(matrix_at(walk.first, job_.output.transposed));
     int k = 0;
     const auto end_step = [&](bool scales, bool writes) {
@@ -44,7 +45,7 @@ class warp_fold {
       if (writes) {
         write(result);
       }
-      if (writes && scales && crew_.lane == 0) {
+      if (writes && scales && group_.lane == 0) {
         record(k, exponent_);
       }
       factor.data += walk.step;
@@ -67,7 +68,7 @@ class warp_fold {
       started_ = true;
       k = 1;
     }
-    if constexpr (OnMatrixUnit && Padded * parts == 8) {
+    if constexpr (Dmma && Padded * parts == 8) {
       // A product of one instruction is shorter than the branches around it, so the usual cases have loops without any.
       if (!replace) {
         job_.has_exponents ? advance(4, true, false) : advance(4, false, false);
@@ -81,7 +82,7 @@ class warp_fold {
   template <class Record>
   KRONKIT_DEVICE void finish(Record record) {
     write(product::own_part(matrix_at(0, job_.output.transposed)));
-    if (crew_.lane == 0) {
+    if (group_.lane == 0) {
       record(0, exponent_);
     }
   }
@@ -89,16 +90,16 @@ class warp_fold {
  private:
   [[nodiscard]] KRONKIT_DEVICE shared_matrix matrix_at(int offset, bool transposed) const {
     const tile_layout& tile = job_.tile;
-    return {crew_.tile + offset, job_.size, job_.size, transposed ? tile.element_pitch : tile.line_pitch,
+    return {group_.tile + offset, job_.size, job_.size, transposed ? tile.element_pitch : tile.line_pitch,
             transposed ? tile.line_pitch : tile.element_pitch};
   }
 
   KRONKIT_DEVICE void multiply_by(const shared_matrix& factor) {
-    if constexpr (OnMatrixUnit) {
-      product_.multiply_on_matrix_unit(factor);
+    if constexpr (Dmma) {
+      product_.multiply_by_dmma(factor);
     } else {
       constexpr int bytes = sizeof(T);
-      const shared_matrix spare{crew_.tile + job_.tile.bytes, job_.size, job_.size, (job_.size | 1) * bytes, bytes};
+      const shared_matrix spare{group_.tile + job_.tile.bytes, job_.size, job_.size, (job_.size | 1) * bytes, bytes};
       __syncwarp();
       product_.store(product::own_part(spare), false);
       __syncwarp();
@@ -112,7 +113,7 @@ class warp_fold {
   }
 
   const pass& job_;
-  team crew_;
+  subwarp group_;
   product product_;
   std::int64_t exponent_ = 0;
   bool started_ = false;

@@ -1,4 +1,4 @@
-// Loads and stores of global memory: of one element at any legal address, and of an aligned run in one instruction.
+// Loads and stores of global memory: of one element at any legal address, and of an aligned vector in one instruction.
 #pragma once
 
 #include <kronkit/detail/core/scalar.hpp>

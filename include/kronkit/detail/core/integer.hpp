@@ -3,6 +3,8 @@
 
 #include <kronkit/detail/core/config.hpp>
 
+#include <cuda/std/bit>
+
 #include <cstddef>
 #include <cstdint>
 
@@ -29,13 +31,7 @@ KRONKIT_HOST_DEVICE constexpr Integer round_up(Integer n, Other multiple) {
 }
 
 /// 0 for anything below 2.
-constexpr int floor_log2(index_t n) {
-  int log = 0;
-  for (; n > 1; n /= 2) {
-    ++log;
-  }
-  return log;
-}
+constexpr int floor_log2(index_t n) { return n < 2 ? 0 : 63 - cuda::std::countl_zero(static_cast<std::uint64_t>(n)); }
 
 KRONKIT_HOST_DEVICE bool is_aligned(const void* pointer, std::size_t bytes) {
   return reinterpret_cast<std::uintptr_t>(pointer) % bytes == 0;

@@ -46,7 +46,7 @@ struct read_ahead {
   struct stream {
     const std::byte* data = nullptr;
     index_t vectors = 0;
-    index_t piece_256ths = 0;  ///< What one block fetches, in 256ths of a vector.
+    index_t piece_256ths = 0;  ///< What one block fetches, in 256ths of a 16-byte vector.
   };
 
   int count = 0;
@@ -65,7 +65,7 @@ enum class store_kind : std::uint8_t {
 struct sweep_geometry {
   void* output = nullptr;
   store_kind stores = store_kind::elements;
-  std::uint32_t alignment = 1;  ///< In elements. A line's vectors start at its first such boundary.
+  std::uint32_t alignment = 1;  ///< In elements. A line's 16-byte vectors start at its first such boundary.
   std::uint32_t line_length = 0;
   std::uint32_t steps = 1;  ///< Of each thread.
   std::uint32_t line_threads = 0;

@@ -2,8 +2,8 @@
 //
 // Output elements are numbered in the order of their addresses, so an element's number is a mixed-radix number with a
 // digit per axis. The lowest digits span a *line*, which is evenly spaced in memory, and the top one of these is the
-// *swept* axis. A thread takes a vector in a line, then the vectors one *period* after another. A period is a whole
-// number of steps along the swept axis and of vectors, so all other digits and the alignment stay as they were.
+// *swept* axis. A thread takes a 16-byte vector in a line, then the vectors one *period* after another. A period is a
+// whole number of steps along the swept axis and of vectors, so all other digits and the alignment stay as they were.
 // The factors that follow the swept axis are *moving*; the others are multiplied once per thread.
 #pragma once
 
@@ -78,7 +78,7 @@ inline sweep sweep_along(const product& job, int swept, index_t alignment_bytes,
   return made;
 }
 
-/// Roughly the instructions per vector. What burdens the memory instead counts as some more.
+/// Roughly the instructions per 16-byte vector. What burdens the memory instead counts as some more.
 inline index_t cost_of(const product& job, const sweep& candidate) {
   const index_t set_up = set_up_cost(job) / candidate.steps;
   const index_t line_ends = 4 * set_up_cost(job) * candidate.alignment / candidate.line_length;

@@ -1,8 +1,8 @@
 // Writes a product of broadcast factors in one pass; sweep.hpp defines lines, periods and the swept axis.
 //
-// A thread owns one aligned vector in each of several periods. It finds its elements' digits once, and multiplies up
+// A thread owns one 16-byte vector in each of several periods. It finds its elements' digits once, and multiplies up
 // the factors that the swept axis leaves alone. A step then costs no division: only the loads of the moving factors,
-// the multiplies and one wide store. The few elements at a line's ends that fill no vector are done one by one.
+// the multiplies and one vector store. The few elements at a line's ends that fill no vector are done one by one.
 // Each element is read before it is written, and by the same thread, so the output may be a factor.
 #pragma once
 

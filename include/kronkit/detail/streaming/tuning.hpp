@@ -21,7 +21,7 @@ inline constexpr int few_factors = 8;
 /// The loads of so many steps are in flight together. Twice as many cost more occupancy than they gain.
 inline constexpr int steps_in_flight = 4;
 
-/// The instructions that a thread can spend on its set-up for each vector that it moves, at full bandwidth.
+/// The instructions that a thread can spend on its set-up for each 16 bytes that it moves, at full bandwidth.
 inline constexpr index_t spare_instructions = 60;
 
 /// Lines that run side by side share a block two at a time, and so the second reads from L1.

@@ -35,11 +35,11 @@ KRONKIT_HOST_DEVICE void multiply_row(T (&result)[N], const T (&row)[N], Right r
 }
 
 template <class T, int N>
-struct square {
+struct thread_matrix {
   T at[N][N];
 
-  KRONKIT_HOST_DEVICE static square identity() {
-    square result{};
+  KRONKIT_HOST_DEVICE static thread_matrix identity() {
+    thread_matrix result{};
     KRONKIT_UNROLL
     for (int i = 0; i < N; ++i) {
       result.at[i][i] = convert<T>(1);
@@ -47,8 +47,8 @@ struct square {
     return result;
   }
 
-  [[nodiscard]] KRONKIT_HOST_DEVICE square transposed() const {
-    square result;
+  [[nodiscard]] KRONKIT_HOST_DEVICE thread_matrix transposed() const {
+    thread_matrix result;
     KRONKIT_UNROLL
     for (int i = 0; i < N * N; ++i) {
       result.at[i / N][i % N] = at[i % N][i / N];
@@ -56,8 +56,8 @@ struct square {
     return result;
   }
 
-  KRONKIT_HOST_DEVICE friend square operator*(const square& a, const square& b) {
-    square result;
+  KRONKIT_HOST_DEVICE friend thread_matrix operator*(const thread_matrix& a, const thread_matrix& b) {
+    thread_matrix result;
     KRONKIT_UNROLL
     for (int i = 0; i < N; ++i) {
       multiply_row(result.at[i], a.at[i], [&](int k, int j) { return b.at[k][j]; });

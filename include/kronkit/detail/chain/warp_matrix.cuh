@@ -1,4 +1,4 @@
-// A matrix spread over a warp as the matrix unit's accumulators. It is taken as real: a complex entry is two
+// A matrix spread over a warp as DMMA accumulator fragments. It is taken as real: a complex entry is two
 // neighbouring columns. Of each 8 x 8 block, lane 4 g + t holds row g in the columns 2t and 2t + 1.
 #pragma once
 
@@ -35,7 +35,7 @@ struct shared_matrix {
 
 /// Holds a matrix of T whose padded_size is Padded, as Numbers.
 template <class T, int Padded, class Number>
-class fragment {
+class warp_matrix {
   using real = real_t<T>;
   static constexpr int parts = is_complex_v<T> ? 2 : 1;
   static constexpr int row_blocks = ceil_div(Padded, 8);
@@ -45,7 +45,7 @@ class fragment {
   /// How load and store take a matrix.
   KRONKIT_DEVICE static shared_matrix own_part(const shared_matrix& m) { return m.from(first_row(), first_column()); }
 
-  /// How multiply_on_matrix_unit takes a matrix.
+  /// How multiply_by_dmma takes a matrix.
   KRONKIT_DEVICE static shared_matrix operand_part(const shared_matrix& m) {
     return m.from(first_column(), first_row() / parts);
   }
@@ -81,7 +81,7 @@ class fragment {
   /// accumulators are the next left operand as they lie.
   /// The padding is zeros. Where it meets an Inf it becomes NaN, but only in rows that are padding, and in rows that
   /// are already lost for good, so it never reaches a finite result.
-  KRONKIT_DEVICE void multiply_on_matrix_unit(const shared_matrix& operand) {
+  KRONKIT_DEVICE void multiply_by_dmma(const shared_matrix& operand) {
     // An instruction takes a band of two row blocks. Bands share each right operand, as far as registers go.
     constexpr int bands = row_blocks * column_blocks <= 18 ? ceil_div(row_blocks, 2) : 1;
     KRONKIT_UNROLL
@@ -109,7 +109,7 @@ class fragment {
     }
   }
 
-  /// Becomes the product of two whole matrices, by plain multiply-adds. The padding repeats the last row and column.
+  /// Becomes the product of two whole matrices, by SIMT multiply-adds. The padding repeats the last row and column.
   KRONKIT_DEVICE void set_product(const shared_matrix& left, const shared_matrix& right) {
     constexpr int columns = column_blocks * 2 / parts;
     const int last = right.rows - 1;
