@@ -38,7 +38,7 @@ inline std::size_t workspace_bytes(const arguments& given) {
 
 inline namespace KRONKIT_TARGET {
 
-template <class Matrices>
+template <class Matrices, class Output>
 void run_on_matrices(const arguments& given, const options& settings) {
 #ifdef KRONKIT_SEPARATE_COMPILATION
   constexpr int size = 0;
@@ -48,7 +48,7 @@ void run_on_matrices(const arguments& given, const options& settings) {
   const traced_call range(given.operation);
   const call request = checked_call(given, settings);
   if (!request.writes_nothing()) {
-    multiply_chains<element_t<Matrices>, size>(request, settings);
+    multiply_chains<element_t<Matrices>, size, has_exponents_v<Output>>(request, settings);
   }
 }
 
@@ -70,26 +70,26 @@ inline namespace KRONKIT_TARGET {
 /// P is (n, n), or (batch, n, n), and overlaps no input.
 template <class Matrices, class Product>
 void chain_reduce(const Matrices& ms, const Product& p, chain_order order, const options& settings = {}) {
-  detail::chain::run_on_matrices<Matrices>(detail::chain::reduce_arguments(ms, p, order), settings);
+  detail::chain::run_on_matrices<Matrices, Product>(detail::chain::reduce_arguments(ms, p, order), settings);
 }
 
 /// Ps[c] = the product of segment c of Ms, which is (count, n, n). Ps holds one matrix fewer than there are offsets.
 template <class Matrices, class Offsets, class Products>
 void chain_reduce(const Matrices& ms, const segmentation<Offsets>& cuts, const Products& ps, chain_order order,
                   const options& settings = {}) {
-  detail::chain::run_on_matrices<Matrices>(detail::chain::segment_arguments(ms, cuts, ps, order), settings);
+  detail::chain::run_on_matrices<Matrices, Products>(detail::chain::segment_arguments(ms, cuts, ps, order), settings);
 }
 
 /// Ps[k] = the product of M0 to Mk. Ps has the shape of Ms, and may be Ms itself.
 template <class Matrices, class Products>
 void chain_prefix(const Matrices& ms, const Products& ps, chain_order order, const options& settings = {}) {
-  detail::chain::run_on_matrices<Matrices>(detail::chain::prefix_arguments(ms, ps, order), settings);
+  detail::chain::run_on_matrices<Matrices, Products>(detail::chain::prefix_arguments(ms, ps, order), settings);
 }
 
 /// Ps[k] = the product of Mk to Mlast. Ps has the shape of Ms, and may be Ms itself.
 template <class Matrices, class Products>
 void chain_suffix(const Matrices& ms, const Products& ps, chain_order order, const options& settings = {}) {
-  detail::chain::run_on_matrices<Matrices>(detail::chain::suffix_arguments(ms, ps, order), settings);
+  detail::chain::run_on_matrices<Matrices, Products>(detail::chain::suffix_arguments(ms, ps, order), settings);
 }
 
 /// out[0] = items[0] op items[1] op ..., or `unit` if there are none; for (batch, count) items, one for each chain.

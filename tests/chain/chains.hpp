@@ -90,17 +90,8 @@ class reference_chain {
     }
   }
 
- private:
   [[nodiscard]] numbers matrix(index_t k) const {
     return {values_.begin() + k * n_ * n_, values_.begin() + (k + 1) * n_ * n_};
-  }
-
-  [[nodiscard]] numbers identity() const {
-    numbers result(n_ * n_);
-    for (index_t i = 0; i < n_; ++i) {
-      result[i * n_ + i] = to_reference(make_value<T>(1));
-    }
-    return result;
   }
 
   [[nodiscard]] numbers times(const numbers& earlier, const numbers& later) const {
@@ -113,6 +104,15 @@ class reference_chain {
         sum = sum + a[at - at % n_ + k] * b[k * n_ + at % n_];
       }
       result[at] = sum;
+    }
+    return result;
+  }
+
+ private:
+  [[nodiscard]] numbers identity() const {
+    numbers result(n_ * n_);
+    for (index_t i = 0; i < n_; ++i) {
+      result[i * n_ + i] = to_reference(make_value<T>(1));
     }
     return result;
   }

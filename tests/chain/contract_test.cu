@@ -1,5 +1,6 @@
 // Worked examples, refusals, workspaces, streams and very large chains.
 #include <kronkit/chain.cuh>
+#include <kronkit/detail/arch/launch.cuh>
 #include <tests/chain/chains.hpp>
 
 #ifdef KRONKIT_EMULATOR
@@ -13,6 +14,7 @@
 #include <cstring>
 #include <limits>
 #include <memory>
+#include <string>
 #include <vector>
 
 namespace kronkit::test {
@@ -119,6 +121,34 @@ TEST(chain_examples, a_scan_swaps_nothing_at_any_boundary) {
   }
 }
 
+// 1 + 2^-30 - 1 tells whether the running product was held in double.
+TEST(chain_math, takes_floats_to_the_fp64_tensor_cores_only_where_allowed) {
+  constexpr index_t count = 3000;
+  const values wide = shears(count, 6).set(0, 1, 0x1p-30, 0, 1).set(1, 1, 1, 1, 0).set(2, 1, 0, -1, 1).entries;
+  const std::vector<float> entries(wide.begin(), wide.end());
+  const auto ms = input(packed({count, 6, 6}), entries);
+  const auto p = output<float>(packed({6, 6}));
+  const auto e = output<std::int64_t>(packed({1}));
+  const bool has_dmma = detail::arch::current_device().fp64_outruns_fp32 && detail::arch::built_architecture() >= 80;
+  for (const math_mode math : {math_mode::ieee, math_mode::ffma}) {
+    const auto corner_of = [&](const auto& result) {
+      options settings;
+      settings.math = math;
+      const std::size_t bytes = chain_reduce_workspace_bytes(ms.view<3>(), result, later_on_right, settings);
+      const auto lent = output<char>(packed({static_cast<index_t>(bytes)}));
+      settings.workspace = {lent.data(), bytes - 1};
+      EXPECT_REFUSED(chain_reduce(ms.view<3>(), result, later_on_right, settings), std::to_string(bytes).c_str());
+      settings.workspace.size = bytes;
+      chain_reduce(ms.view<3>(), result, later_on_right, settings);
+      static_cast<void>(lent.read());
+      return p.read()[0];
+    };
+    const float corner = has_dmma && math == math_mode::ieee ? 0x1p-30F : 0;
+    EXPECT_EQ(corner_of(p.view<2>()), corner);
+    EXPECT_EQ(corner_of(with_exponent(p.view<2>(), e.view<1>())), corner / 2);
+  }
+}
+
 TEST(chain_views, may_be_interleaved_or_spell_complex_numbers_differently) {
   rng random(9);
   const index_t count = 50;
@@ -203,17 +233,26 @@ TEST(chain_workspace, may_be_lent_at_any_address_and_is_checked) {
   static_cast<void>(lent.read());
 }
 
-TEST(chain_workspace, is_not_needed_by_a_short_chain_which_takes_one_launch) {
-  const auto ms = shears(256, 6).upload();
-  const auto p = output<double>(packed({6, 6}));
-  EXPECT_EQ(chain_reduce_workspace_bytes(ms.view<3>(), p.view<2>(), later_on_right), 0U);
-  EXPECT_EQ(chain_prefix_workspace_bytes(ms.view<3>(), ms.view<3>(), later_on_right), 0U);
+template <class T>
+void expect_one_launch_up_to(index_t count, index_t n) {
+  const auto ms = output(packed({2, count + 1, n, n}), std::vector<T>(2 * (count + 1) * n * n));
+  const auto ps = output<T>(packed({2, n, n}));
+  for (const index_t length : {count, count + 1}) {
+    const auto chains = row_major(ms.data(), 2, length, n, n);
+    EXPECT_EQ(chain_reduce_workspace_bytes(chains, ps.template view<3>(), later_on_right) == 0, length == count);
+    EXPECT_EQ(chain_prefix_workspace_bytes(chains, chains, later_on_right) == 0, length == count);
 #ifdef KRONKIT_EMULATOR
-  const std::size_t before = emulator::launch_count();
-  chain_reduce(ms.view<3>(), p.view<2>(), later_on_right);
-  chain_prefix(ms.view<3>(), ms.view<3>(), later_on_right);
-  EXPECT_EQ(emulator::launch_count() - before, 2U);
+    const std::size_t before = emulator::launch_count();
+    chain_reduce(chains, ps.template view<3>(), later_on_right);
+    chain_prefix(chains, chains, later_on_right);
+    EXPECT_EQ(emulator::launch_count() - before, length == count ? 2U : 4U);
 #endif
+  }
+}
+
+TEST(chain_workspace, is_not_needed_by_a_short_chain_which_takes_one_launch) {
+  expect_one_launch_up_to<double>(256, 6);
+  expect_one_launch_up_to<float>(1280, 4);
 }
 
 TEST(chain_plan, stays_small_at_any_size_on_a_large_card) {

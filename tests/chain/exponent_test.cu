@@ -3,6 +3,7 @@
 #include <tests/chain/chains.hpp>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <limits>
@@ -11,15 +12,6 @@
 
 namespace kronkit::test {
 namespace {
-
-template <class T>
-T times_power_of_two(const T& value, index_t exponent) {
-  const precise x = to_reference(value);
-  const auto scale = [&](long double part) {
-    return std::ldexp(static_cast<double>(part), static_cast<int>(exponent));
-  };
-  return make_value<T>(scale(x.re), scale(x.im));
-}
 
 /// An exact chain in which each matrix is scaled by a power of two, so that two of them already leave the range.
 template <class T>
@@ -139,6 +131,46 @@ TYPED_TEST(chain_exponents, give_a_known_lyapunov_exponent) {
   const auto steps = static_cast<double>(count);
   // The estimate's standard deviation is below 1 / sqrt(steps).
   EXPECT_NEAR(static_cast<double>(e.read()[0]) / steps, std::log2(1.13198824), 3 / std::sqrt(steps));
+}
+
+/// The product of diagonal matrices, each given by its first entry and its others.
+template <class T>
+void expect_diagonal(index_t n, const std::vector<std::array<double, 2>>& factors, std::array<double, 2> mantissa,
+                     std::int64_t exponent) {
+  const auto written_out = [n](const std::vector<std::array<double, 2>>& diagonals) {
+    std::vector<T> values;
+    for (const auto& diagonal : diagonals) {
+      for (index_t i = 0; i < n * n; ++i) {
+        values.push_back(make_value<T>(i % (n + 1) == 0 ? diagonal[i == 0 ? 0 : 1] : 0));
+      }
+    }
+    return values;
+  };
+  const auto ms = input(packed({static_cast<index_t>(factors.size()), n, n}), written_out(factors));
+  const auto p = output<T>(packed({n, n}));
+  const auto e = output<std::int64_t>(packed({1}));
+  chain_reduce(ms.template view<3>(), with_exponent(p.template view<2>(), e.template view<1>()), later_on_right);
+  EXPECT_TRUE(matches(p.read(), to_reference(written_out({mantissa})))) << "size " << n;
+  EXPECT_EQ(e.read()[0], exponent) << "size " << n;
+}
+
+TYPED_TEST(chain_exponents, take_factors_from_both_ends_of_the_range) {
+  using T = TypeParam;
+  using limits = std::numeric_limits<part_t<T>>;
+  constexpr int top = limits::max_exponent;
+  constexpr int bottom = limits::min_exponent - limits::digits;
+  const double huge = std::ldexp(0.5, top);
+  const double tiny = limits::denorm_min();
+  for (const index_t n : {2, 6}) {
+    expect_diagonal<T>(n, {}, {1, 1}, 0);
+    expect_diagonal<T>(n, {{limits::max(), 0}}, {1 - limits::epsilon() / 2, 0}, top);
+    expect_diagonal<T>(n, {{3 * tiny, tiny}}, {0.75, 0.25}, bottom + 2);
+    expect_diagonal<T>(n, {{1, tiny * 2}}, {0.5, tiny}, 1);
+    expect_diagonal<T>(n, std::vector(700, std::array{huge, -huge}), {0.5, 0.5}, 700 * (top - 1) + 1);
+    expect_diagonal<T>(n, std::vector(700, std::array{2 * tiny, 0.0}), {0.5, 0}, 700 * (bottom + 1) + 1);
+    expect_diagonal<T>(n, {{huge, tiny}, {0, 1}, {1, huge}}, {0, 0.5}, bottom + top);
+    expect_diagonal<T>(n, std::vector(3000, std::array{0.0, 0.0}), {0, 0}, 0);
+  }
 }
 
 TYPED_TEST(chain_exponents, leave_zero_alone_and_look_past_an_infinity) {

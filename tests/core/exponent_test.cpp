@@ -31,5 +31,25 @@ TEST(ScaledProducts, SaturateOnlyWhereTheResultDoes) {
   EXPECT_TRUE(std::isnan(cube(std::numeric_limits<double>::quiet_NaN())(1)));
 }
 
+TEST(ScaledProducts, KeepAZeroAfterAnyFactors) {
+  scaled<float> product = scaled<float>::of(1);
+  for (int i = 0; i < 9; ++i) {
+    product = product * 0x1p100F;
+  }
+  EXPECT_EQ((product * 0).as_multiplier()(8), 0);
+  EXPECT_EQ((product * 0).value(), 0);
+}
+
+TEST(Exponents, AreExactForSubnormalsAndAbsentForZeroAndInfinity) {
+  constexpr float inf = std::numeric_limits<float>::infinity();
+  for (int exponent = -1074; exponent < 1024; ++exponent) {
+    const double x = std::ldexp(-1.0, exponent);
+    ASSERT_EQ(detail::exact_exponent_of(x), exponent);
+    ASSERT_EQ(detail::times_power_of_two(x, -exponent), -1);
+  }
+  EXPECT_EQ(detail::exact_exponent_of(detail::complex<float>{inf, 0x3p-149F}), -148);
+  EXPECT_EQ(detail::exact_exponent_of(detail::complex<float>{0, -inf}), detail::no_exponent);
+}
+
 }  // namespace
 }  // namespace kronkit::test

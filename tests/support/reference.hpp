@@ -1,6 +1,7 @@
 // The arithmetic of reference results: exact for integers, and for the rest in long double with an error bound.
 #pragma once
 
+#include <tests/support/random.hpp>
 #include <tests/support/types.hpp>
 
 #include <gtest/gtest.h>
@@ -58,6 +59,25 @@ std::vector<reference_t<T>> to_reference(const std::vector<T>& values) {
     result.push_back(to_reference(value));
   }
   return result;
+}
+
+template <class T>
+T times_power_of_two(const T& value, index_t exponent) {
+  const precise x = to_reference(value);
+  const auto scale = [&](long double part) {
+    return std::ldexp(static_cast<double>(part), static_cast<int>(exponent));
+  };
+  return make_value<T>(scale(x.re), scale(x.im));
+}
+
+template <class T>
+std::vector<T> times_power_of_two(std::vector<T> values, [[maybe_unused]] index_t exponent) {
+  if constexpr (!std::is_integral_v<T>) {
+    for (T& value : values) {
+      value = times_power_of_two(value, exponent);
+    }
+  }
+  return values;
 }
 
 /// How far a result may be from its reference.

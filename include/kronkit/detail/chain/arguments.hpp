@@ -188,6 +188,11 @@ constexpr std::size_t static_size() {
   return size == cuda::std::dynamic_extent ? 0 : size;
 }
 
+template <class Output>
+inline constexpr bool has_exponents_v = false;
+template <class Matrices, class Exponents>
+inline constexpr bool has_exponents_v<scaled_matrices<Matrices, Exponents>> = true;
+
 template <task Kind, class Input, class Output>
 arguments matrix_arguments(const char* operation, const Input& input, const Output& output, chain_order order) {
   require_readable_view<Input>();

@@ -69,6 +69,9 @@ struct call {
   item_grid exponents;
   offset_vector offsets;
 
+  /// Of the exponents of a partial product.
+  [[nodiscard]] index_t exponent_bytes() const { return has_exponents ? item.size * index_t{sizeof(std::int64_t)} : 0; }
+
   [[nodiscard]] bool writes_nothing() const {
     return chains == 0 || item.size == 0 || (kind == task::scan && length == 0);
   }
@@ -76,8 +79,9 @@ struct call {
 
 inline namespace KRONKIT_TARGET {
 
-/// Runs a checked call on matrices of the canonical type T. A StaticSize other than 0 builds only that size's kernels.
-template <class T, int StaticSize>
+/// Runs a checked call on matrices of the canonical type T. A StaticSize other than 0 instantiates only that size's
+/// kernels. Scaled says whether the call has exponents.
+template <class T, int StaticSize, bool Scaled>
 void multiply_chains(const call& request, const options& settings);
 
 }  // namespace KRONKIT_TARGET

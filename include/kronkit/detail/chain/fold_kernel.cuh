@@ -59,39 +59,12 @@ KRONKIT_DEVICE interval take_nodes(const pass& job, int level, bool ascending, i
   return {begin >> shift, rest.begin >> shift};
 }
 
-KRONKIT_DEVICE std::int64_t& exponent_at(const sequence& items, index_t chain, index_t position) {
-  return *reinterpret_cast<std::int64_t*>(items.exponents.at(chain, position));
-}
-
-/// The sum of the exponents of some partial products, in every lane of the subwarp.
-KRONKIT_DEVICE std::int64_t sum_exponents(const subwarp& group, const sequence& from, index_t chain, index_t first,
-                                          int count) {
-  std::int64_t sum = 0;
-  KRONKIT_NO_UNROLL
-  for (int k = group.lane; k < count; k += group.size()) {
-    sum += exponent_at(from, chain, first + k);
-  }
-  KRONKIT_NO_UNROLL
-  for (int distance = 1; distance < group.size(); distance *= 2) {
-    sum += __shfl_xor_sync(all_lanes, sum, distance);
-  }
-  return sum;
-}
-
 template <class Fold>
 KRONKIT_DEVICE void fold_job(const pass& job, const typename Fold::parameters& parameters, const subwarp& group,
                              index_t number) {
   const assignment mine = assign(job, number);
   const bool is_scan = job.kind == task::scan;
   Fold fold(job, parameters, group);
-  std::int64_t inherited_exponent = 0;
-  const auto recorder = [&](index_t first) {
-    return [&, first](int slot, std::int64_t exponent) {
-      if (job.has_exponents && number < job.jobs) {
-        exponent_at(job.output, mine.chain, first + slot) = inherited_exponent + exponent;
-      }
-    };
-  };
 
   // The steps lead up the levels and down again. A scan covers the runs before its own, which start at 0 and so need
   // no way up; what spans no node needs only the last step.
@@ -106,10 +79,7 @@ KRONKIT_DEVICE void fold_job(const pass& job, const typename Fold::parameters& p
     while (Fold::takes_whole_warp ? nodes.begin < nodes.end : __any_sync(all_lanes, nodes.begin < nodes.end) != 0) {
       const auto count = static_cast<int>(smaller<index_t>(nodes.end - nodes.begin, job.subwarp_slots));
       Fold::items::load(job, group, from, mine.chain, nodes.begin, count);
-      if (from.exponents.data != nullptr) {
-        inherited_exponent += sum_exponents(group, from, mine.chain, nodes.begin, count);
-      }
-      fold.absorb(from, count, replace, recorder(nodes.begin));
+      fold.absorb(from, {mine.chain, nodes.begin}, count, replace);
       if (replace) {
         Fold::items::store(job, group, mine.chain, nodes.begin, count);
       }
@@ -119,7 +89,9 @@ KRONKIT_DEVICE void fold_job(const pass& job, const typename Fold::parameters& p
 
   if (!is_scan) {
     __syncwarp();
-    fold.finish(recorder(mine.run));
+    if (Fold::takes_whole_warp || number < job.jobs) {
+      fold.finish({mine.chain, mine.run});
+    }
     Fold::items::store(job, group, mine.chain, mine.run, number < job.jobs ? 1 : 0);
   }
 }

@@ -7,42 +7,38 @@
 #include <kronkit/detail/chain/pass.hpp>
 #include <kronkit/detail/chain/tuning.hpp>
 
-#include <cstdint>
-
 namespace kronkit::detail::chain {
 
 template <class Algebra>
 class lane_fold {
-  using image = typename Algebra::image;
   using value = typename Algebra::value;
-  static constexpr int share = items_per_lane(sizeof(image));
+  static constexpr int share = Algebra::tuning.items_per_lane;
 
  public:
   using parameters = Algebra;
   using items = typename Algebra::items;
-  static constexpr int resident_warps = lane_fold_warps(sizeof(image));
+  static constexpr int resident_warps = Algebra::tuning.resident_warps;
   static constexpr bool needs_spare = false;
   static constexpr bool takes_whole_warp = false;
 
   KRONKIT_DEVICE lane_fold(const pass& job, const Algebra& algebra, const subwarp& group)
       : job_(job), algebra_(algebra), group_(group), product_(algebra.unit()) {}
 
-  /// Multiplies by the first `count` items of the tile. With `replace`, each gives way to the product so far, and
-  /// `record(slot, exponent)` is called for it.
-  template <class Record>
-  KRONKIT_DEVICE void absorb(const sequence& from, int count, bool replace, Record record) {
+  /// Multiplies by the first `count` items of the tile, which are those from `start` on. With `replace`, each gives way
+  /// to the product so far.
+  KRONKIT_DEVICE void absorb(const sequence& from, position start, int count, bool replace) {
     const int first = group_.lane * share;
     const int owned = smaller(count - first, int{share});
     const slot_walk walk(job_, group_, from, count);
     const auto slot = [&](int k) { return walk.first + (first + k) * walk.step; };
-    const auto item = [&](int k) { return algebra_.read(job_, group_.tile, slot(k), from.transposed); };
-    const auto times = [&](const value& a, const value& b) { return algebra_.combine(job_, a, b); };
+    const auto item = [&](int k) { return algebra_.read(job_, group_.tile, slot(k), from, start + (first + k)); };
+    const auto times = [&](const value& a, const auto& b) { return algebra_.combine(a, b); };
     const factor_lanes lanes{group_.lane, ceil_div(count, share), group_.size(), group_.size()};
     const bool continues = group_.lane == 0 && started_;
 
     value own = product_;
     if (owned > 0) {
-      own = item(0);
+      own = algebra_.first(item(0));
       if (continues) {
         own = times(product_, own);
       }
@@ -58,10 +54,9 @@ class lane_fold {
       value running = group_.lane == 0 ? product_ : earlier;
       KRONKIT_NO_UNROLL
       for (int k = 0; k < owned; ++k) {
-        const value next = item(k);
-        running = first + k > 0 || started_ ? times(running, next) : next;
-        algebra_.write(job_, group_.tile, slot(k), running);
-        record(first + k, algebra_.exponent(running));
+        const auto next = item(k);
+        running = first + k > 0 || started_ ? times(running, next) : algebra_.first(next);
+        algebra_.write(job_, group_.tile, slot(k), running, start + (first + k));
       }
     }
     product_ = lanes.from_lane(so_far, larger(lanes.count - 1, 0));
@@ -69,11 +64,9 @@ class lane_fold {
   }
 
   /// Leaves the product in the tile's first slot.
-  template <class Record>
-  KRONKIT_DEVICE void finish(Record record) {
+  KRONKIT_DEVICE void finish(position where) {
     if (group_.lane == 0) {
-      algebra_.write(job_, group_.tile, group_.start, product_);
-      record(0, algebra_.exponent(product_));
+      algebra_.write(job_, group_.tile, group_.start, product_, where);
     }
   }
 

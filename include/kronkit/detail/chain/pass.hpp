@@ -23,8 +23,8 @@ struct pass {
   int warp_bytes = 0;  ///< Of shared memory.
   tile_layout tile;
 
-  bool has_exponents = false;
   bool conjugate = false;  ///< Applied to the output alone: a product of conjugates is the conjugate of the product.
+  bool writes_partials = false;  ///< They keep an exponent for each row, where a result has one.
   sequence output;
 
   int top = 0;

@@ -71,7 +71,7 @@ inline plan make_plan(const call& request, const tile_layout& tile, int multipro
     length = ceil_div(length, run);
     const index_t nodes = result.chains * length;
     result.levels[++result.top] = {length, run, reserve(nodes * request.item.bytes()),
-                                   reserve(request.has_exponents ? nodes * index_t{sizeof(std::int64_t)} : 0)};
+                                   reserve(nodes * request.exponent_bytes())};
     run = fan_in;
     longest_top = 2 * fan_in;  // A second tile takes less time than a launch.
   }

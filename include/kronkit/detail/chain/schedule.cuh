@@ -9,7 +9,6 @@
 #include <kronkit/detail/core/workspace.hpp>
 
 #include <cstddef>
-#include <cstdint>
 
 namespace kronkit::detail::chain {
 
@@ -27,7 +26,9 @@ class schedule {
 
   [[nodiscard]] pass pass_at(int i) const {
     if (i < plan_.top) {
-      return runs_of(i, plan_.levels[i + 1].run, partials(i + 1));
+      pass job = runs_of(i, plan_.levels[i + 1].run, partials(i + 1));
+      job.writes_partials = true;
+      return job;
     }
     const sequence output = make_sequence(request_.output, request_.exponents, request_.item, tile_);
     pass last = request_.kind == task::reduce ? runs_of(plan_.top, plan_.levels[plan_.top].length, output)
@@ -51,8 +52,8 @@ class schedule {
     };
     const item_shape item = request_.item;
     return make_sequence({grid(nodes.items_at, item.bytes()), item.line_bytes(), item.element_bytes},
-                         request_.has_exponents ? grid(nodes.exponents_at, sizeof(std::int64_t)) : item_grid{}, item,
-                         tile_);
+                         request_.has_exponents ? grid(nodes.exponents_at, request_.exponent_bytes()) : item_grid{},
+                         item, tile_);
   }
 
   [[nodiscard]] sequence items_of(int i) const {
@@ -75,7 +76,6 @@ class schedule {
     job.size = request_.item.size;
     job.tile = tile_;
     job.warp_bytes = warp_bytes_;
-    job.has_exponents = request_.has_exponents;
     job.levels[0] = items_of(i);
     job.output = output;
     size_subwarps(job, run);

@@ -7,6 +7,7 @@
 #include <kronkit/detail/core/access.hpp>
 #include <kronkit/detail/core/integer.hpp>
 
+#include <cstdint>
 #include <cstdlib>
 
 namespace kronkit::detail::chain {
@@ -18,6 +19,14 @@ struct step {
 
   [[nodiscard]] bool is(int bytes) const { return global == bytes && shared == bytes; }
   [[nodiscard]] bool keeps_alignment() const { return global % vector_bytes == 0 && shared % vector_bytes == 0; }
+};
+
+/// Which item of a grid.
+struct position {
+  index_t chain;
+  index_t item;
+
+  [[nodiscard]] KRONKIT_HOST_DEVICE position operator+(int items) const { return {chain, item + items}; }
 };
 
 struct sequence {
@@ -32,6 +41,11 @@ struct sequence {
   bool backward = false;    ///< A tile keeps the order of memory, so its last item comes first.
   bool contiguous = false;  ///< At both ends, so that a tile is one row.
   bool vectorized = false;  ///< Rows divide into aligned 16-byte vectors, if the first does.
+
+  [[nodiscard]] KRONKIT_HOST_DEVICE bool has_exponents() const { return exponents.data != nullptr; }
+  [[nodiscard]] KRONKIT_HOST_DEVICE std::int64_t* exponents_at(position where) const {
+    return reinterpret_cast<std::int64_t*>(exponents.at(where.chain, where.item));
+  }
 };
 
 inline sequence make_sequence(const matrix_grid& grid, const item_grid& exponents, item_shape item,

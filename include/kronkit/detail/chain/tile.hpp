@@ -46,12 +46,13 @@ constexpr tile_layout interleaved_tile(item_shape item, int slot_count, int padd
   return {slot_count, item.element_bytes, item.size * pitch, pitch, item.size * item.size * pitch};
 }
 
-constexpr tile_layout lane_tile(item_shape item, bool interleaved) {
-  const int share = items_per_lane(item.bytes());
+constexpr tile_layout lane_tile(item_shape item, bool interleaved, bool has_exponents) {
+  const lane_tuning tuning = tune_lanes(item.bytes(), has_exponents);
+  const int share = tuning.items_per_lane;
   tile_layout tile = interleaved ? interleaved_tile(item, warp_size * share, 0) : packed_tile(item, warp_size * share);
   tile.swizzle = interleaved ? 0 : swizzle_for(item.bytes());
   tile.items_per_lane = share;
-  tile.resident_warps = lane_fold_warps(item.bytes());
+  tile.resident_warps = tuning.resident_warps;
   return tile;
 }
 
@@ -78,8 +79,9 @@ constexpr tile_layout warp_tile(item_shape item, bool interleaved) {
 inline tile_layout make_tile(const call& request) {
   const bool interleaved = is_interleaved(request.input, request.item);
   // A user's item is a matrix of size 1, however many bytes it has.
-  return request.item.size == 1 || fits_a_lane(request.item) ? lane_tile(request.item, interleaved)
-                                                             : warp_tile(request.item, interleaved);
+  return request.item.size == 1 || fits_a_lane(request.item)
+             ? lane_tile(request.item, interleaved, request.has_exponents)
+             : warp_tile(request.item, interleaved);
 }
 
 }  // namespace kronkit::detail::chain

@@ -32,16 +32,19 @@ inline constexpr int runs_per_segment = 16;
 /// Whether one lane multiplies whole matrices. Past this, a warp's DMMA is faster, but that takes no integers.
 constexpr bool fits_a_lane(item_shape item) { return item.size <= 4 && (item.bytes() <= 72 || item.is_integer); }
 
-/// Resident warps per multiprocessor: as many as leave a lane registers for four items and its addresses.
-constexpr int lane_fold_warps(int item_bytes) {
-  return item_bytes <= 16 ? 32 : item_bytes <= 40 ? 24 : item_bytes <= 72 ? 16 : 8;
-}
+struct lane_tuning {
+  /// Per multiprocessor: as many as leave a lane registers for four items, their exponents and its addresses.
+  int resident_warps;
+  /// A lane's share of a tile, over which the five products of the scan across lanes are spread. Those cost more with
+  /// exponents. It is odd, against bank conflicts.
+  int items_per_lane;
+};
 
-/// A lane's share of a tile, over which the five products of the scan across lanes are spread. It is odd, against bank
-/// conflicts.
-constexpr int items_per_lane(int item_bytes) {
-  const int room = tile_bytes_per_multiprocessor / lane_fold_warps(item_bytes) / warp_size / item_bytes;
-  return (smaller(room, item_bytes <= 16 ? 144 / item_bytes : 5) - 1) | 1;
+constexpr lane_tuning tune_lanes(int item_bytes, bool has_exponents) {
+  const int warps = item_bytes <= 16 ? 32 : item_bytes <= 40 ? 24 : item_bytes > 72 ? 8 : has_exponents ? 12 : 16;
+  const int room = tile_bytes_per_multiprocessor / warps / warp_size / item_bytes;
+  const int wanted = item_bytes <= 16 ? 144 / item_bytes : has_exponents ? 9 : 5;
+  return {warps, (smaller(room, wanted) - 1) | 1};
 }
 
 /// The size to which a warp pads a matrix. Complex rows are twice as wide, so 4 of them fill an MMA tile.

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <kronkit/detail/arch/mma.cuh>
-#include <kronkit/detail/chain/exponent.cuh>
 #include <kronkit/detail/core/integer.hpp>
 #include <kronkit/detail/core/scalar.hpp>
 
@@ -38,10 +37,19 @@ template <class T, int Padded, class Number>
 class warp_matrix {
   using real = real_t<T>;
   static constexpr int parts = is_complex_v<T> ? 2 : 1;
-  static constexpr int row_blocks = ceil_div(Padded, 8);
   static constexpr int column_blocks = Padded * parts / 8;
 
  public:
+  static constexpr int lanes_per_row = 4;
+  static constexpr int row_blocks = ceil_div(Padded, 8);
+  static constexpr int width = 2 * column_blocks;
+
+  /// values[i][j] is a part of the entry in row_of(i) and column_of(j).
+  Number values[row_blocks][width];
+
+  KRONKIT_DEVICE static int row_of(int i) { return first_row() + 8 * i; }
+  KRONKIT_DEVICE static int column_of(int j) { return first_column() + column_offset(j / 2, j % 2); }
+
   /// How load and store take a matrix.
   KRONKIT_DEVICE static shared_matrix own_part(const shared_matrix& m) { return m.from(first_row(), first_column()); }
 
@@ -60,21 +68,19 @@ class warp_matrix {
     for_each([&](Number& x, int row, int column, int part) { x = read(own, row, column, part); });
   }
 
-  KRONKIT_DEVICE void store(const shared_matrix& own, bool conjugate) {
-    for_each([&](const Number& x, int row, int column, int part) {
+  /// Stores `adjusted(values[i][j], i)`.
+  template <class Adjusted>
+  KRONKIT_DEVICE void store(const shared_matrix& own, bool conjugate, Adjusted adjusted) {
+    for_each([&](const Number& held, int row, int column, int part) {
+      const Number x = adjusted(held, row / 8);
       if (holds(own, row, column)) {
         own.at<real>(row, column)[part] = static_cast<real>(part == 1 && conjugate ? -x : x);
       }
     });
   }
 
-  /// Divides by a power of two, and returns its exponent.
-  KRONKIT_DEVICE int normalise() {
-    magnitude<Number> largest;
-    for_each([&](const Number& x, int, int, int) { largest.include(x); });
-    largest.include_all_lanes();
-    for_each([&](Number& x, int, int, int) { x *= largest.scale(); });
-    return largest.exponent();
+  KRONKIT_DEVICE void store(const shared_matrix& own, bool conjugate) {
+    store(own, conjugate, [](Number x, int) { return x; });
   }
 
   /// The instruction's k index is free to permute, and with k = t and t + 4 standing for the columns 2t and 2t + 1, the
@@ -103,7 +109,7 @@ class warp_matrix {
       for (int i = 0; i < smaller(2 * bands, int{row_blocks}); ++i) {
         KRONKIT_UNROLL
         for (int j = 0; j < 2 * column_blocks; ++j) {
-          values_[top + i][j / 2][j % 2] = sums[i / 2][j / 2][2 * (i % 2) + j % 2];
+          values[top + i][j] = sums[i / 2][j / 2][2 * (i % 2) + j % 2];
         }
       }
     }
@@ -119,7 +125,7 @@ class warp_matrix {
       T a[row_blocks];
       KRONKIT_UNROLL
       for (int i = 0; i < row_blocks; ++i) {
-        a[i] = *left.at<T>(smaller(first_row() + 8 * i, last), k);
+        a[i] = *left.at<T>(smaller(row_of(i), last), k);
       }
       KRONKIT_UNROLL
       for (int j = 0; j < columns; ++j) {
@@ -130,8 +136,8 @@ class warp_matrix {
         }
       }
     }
-    static_assert(sizeof(sums) == sizeof(values_));
-    std::memcpy(values_, sums, sizeof(values_));
+    static_assert(sizeof(sums) == sizeof(values));
+    std::memcpy(values, sums, sizeof(values));
   }
 
  private:
@@ -158,7 +164,7 @@ class warp_matrix {
   }
 
   [[nodiscard]] KRONKIT_DEVICE Number value(int i, int j, int half) const {
-    return i < row_blocks ? values_[i][j][half] : 0;
+    return i < row_blocks ? values[i][2 * j + half] : 0;
   }
 
   /// Calls visit(number, row, column, part) for all that this lane holds, counting from its first entry.
@@ -168,12 +174,10 @@ class warp_matrix {
     for (int i = 0; i < row_blocks; ++i) {
       KRONKIT_UNROLL
       for (int j = 0; j < 2 * column_blocks; ++j) {
-        visit(values_[i][j / 2][j % 2], 8 * i, column_offset(j / 2, j % 2), j % parts);
+        visit(values[i][j], 8 * i, column_offset(j / 2, j % 2), j % parts);
       }
     }
   }
-
-  Number values_[row_blocks][column_blocks][2];
 };
 
 }  // namespace kronkit::detail::chain

@@ -23,6 +23,8 @@
 #define KRONKIT_UNROLL_BY(n)
 #endif
 
+#define KRONKIT_RARELY(condition) (__builtin_expect(static_cast<long>(condition), 0) != 0)
+
 // Kernels, and every function that leads to one, live in `inline namespace KRONKIT_TARGET`. Its name spells the
 // architectures of this file, so files built for different targets never share a kernel through the linker. It is
 // hidden, so shared libraries never share one through the loader, whatever their flags.

@@ -20,11 +20,19 @@ struct float_format {
   /// Both 2^max_exponent and its inverse are normal numbers, which no flush-to-zero mode touches.
   static constexpr int max_exponent = bias - 1;
 
-  KRONKIT_HOST_DEVICE static int biased_exponent(Real x) {
-    word bits = 0;
-    std::memcpy(&bits, &x, sizeof bits);
-    return static_cast<int>(bits >> (low_bits + exponent_shift)) & (2 * bias + 1);
+  /// Those bits without the sign. They order numbers by size, with Inf and NaN last.
+  KRONKIT_HOST_DEVICE static std::uint32_t magnitude(Real x) {
+    std::uint32_t words[sizeof(Real) / 4];
+    std::memcpy(words, &x, sizeof x);
+    return words[low_bits / 32] << 1U;
   }
+
+  /// floor(log2) of a normal number, from its magnitude; -bias for zeros and subnormals, and bias + 1 for Inf and NaN.
+  KRONKIT_HOST_DEVICE static int exponent_in(std::uint32_t magnitude) {
+    return static_cast<int>(magnitude >> (exponent_shift + 1U)) - bias;
+  }
+
+  KRONKIT_HOST_DEVICE static int biased_exponent(Real x) { return exponent_in(magnitude(x)) + bias; }
 
   /// For an exponent of at most max_exponent, either way.
   KRONKIT_HOST_DEVICE static Real power_of_two(int exponent) {
@@ -43,15 +51,47 @@ struct float_format {
   static constexpr int low_bits = 8 * sizeof(Real) - 32;
 };
 
+/// float_format's magnitude of the larger part of x.
+template <class T>
+KRONKIT_HOST_DEVICE std::uint32_t magnitude_of(T x) {
+  if constexpr (is_complex_v<T>) {
+    return larger(magnitude_of(x.re), magnitude_of(x.im));
+  } else {
+    return float_format<T>::magnitude(x);
+  }
+}
+
 /// floor(log2) of the larger part of x, clamped so that it can be divided out.
 template <class T>
 KRONKIT_HOST_DEVICE int exponent_of(T x) {
   using format = float_format<real_t<T>>;
+  return format::clamped(format::exponent_in(magnitude_of(x)));
+}
+
+inline constexpr int no_exponent = INT32_MIN;
+
+/// floor(log2) of the larger finite part of x, subnormal or not; no_exponent if that is zero, or there is none.
+template <class T>
+KRONKIT_HOST_DEVICE int exact_exponent_of(T x) {
   if constexpr (is_complex_v<T>) {
-    return larger(exponent_of(x.re), exponent_of(x.im));
+    return larger(exact_exponent_of(x.re), exact_exponent_of(x.im));
   } else {
-    return format::clamped(format::biased_exponent(x) - format::bias);
+    using format = float_format<T>;
+    const int lift = format::biased_exponent(x) == 0 ? 64 : 0;
+    const int lifted = format::exponent_in(format::magnitude(format::power_of_two(lift) * x));
+    return lifted == -format::bias || lifted > format::bias ? no_exponent : lifted - lift;
   }
+}
+
+/// x 2^exponent, in two steps that go the same way. Exponents past twice max_exponent count as that, which changes no
+/// result for an x near 1.
+template <class T, class Integer>
+KRONKIT_HOST_DEVICE T times_power_of_two(T x, Integer exponent) {
+  using format = float_format<real_t<T>>;
+  constexpr Integer limit = 2 * format::max_exponent;
+  const auto whole = static_cast<int>(smaller(larger(exponent, -limit), Integer{limit}));
+  const int half = whole >> 1;
+  return format::power_of_two(whole - half) * (format::power_of_two(half) * x);
 }
 
 /// Multiplies by a number that may lie outside the range of T, in two steps that go the same way: neither overflows or
@@ -84,13 +124,15 @@ struct scaled {
     return of(mantissa * other.mantissa, other.exponent);
   }
 
+  [[nodiscard]] KRONKIT_HOST_DEVICE T value() const { return times_power_of_two(mantissa, exponent); }
+
   [[nodiscard]] KRONKIT_HOST_DEVICE multiplier<T> as_multiplier() const {
     if constexpr (std::is_integral_v<T>) {
       return {1, mantissa};
     } else {
       using format = float_format<real_t<T>>;
       const int near = format::clamped(exponent);
-      const int far = format::clamped(exponent - near);
+      const int far = mantissa == T{} ? 0 : format::clamped(exponent - near);  // An Inf would turn it into NaN.
       // What is left of a huge exponent changes no result: zero must stay zero, and all else has overflowed.
       const int tiny = smaller(format::clamped(exponent - near - far), 0);
       return {format::power_of_two(far) * format::power_of_two(tiny), format::power_of_two(near) * mantissa};
