@@ -72,9 +72,9 @@ class Kron : public testing::Test {
   };
 
   template <class Stored>
-  sample stored_factor(index_t rows, index_t cols, bool is_diagonal) {
+  sample stored_factor(index_t rows, index_t cols, bool is_diagonal, index_t power = 0) {
     const index_t own_batch = random.one_in(2) ? batch : 1;
-    random_input<Stored> made(random, is_diagonal ? shape{own_batch, rows} : shape{own_batch, rows, cols});
+    random_input<Stored> made(random, is_diagonal ? shape{own_batch, rows} : shape{own_batch, rows, cols}, power);
     const shape& s = made.stored.where().strides;
     Stored* data = made.stored.data();
     sample result;
@@ -193,6 +193,83 @@ TYPED_TEST(Kron, RandomKhatriRaoProducts) {
   });
 }
 
+template <class T>
+class KronRange : public Kron<T> {
+ protected:
+  using sample = typename Kron<T>::sample;
+
+  /// Square factors, of which some are diagonal.
+  sample wild_product(index_t count, index_t& room) {
+    sample product{{}, Kron<T>::explicit_form::identity(1)};
+    const bool structured = this->random.one_in(3);
+    for (const index_t power : wild_powers<T>(this->random, count)) {
+      const index_t n = this->random_extent(room);
+      const sample next = this->template stored_factor<T>(n, n, structured && this->random.one_in(2), power);
+      product = {kronecker(product.implicit, next.implicit), product.exact.kron(next.exact)};
+    }
+    return product;
+  }
+};
+TYPED_TEST_SUITE(KronRange, wide_range_types, by_type_name);
+
+TYPED_TEST(KronRange, OfProductsAndSumsIsThatOfTheResult) {
+  this->for_random_cases([&](index_t elements) {
+    auto room = static_cast<index_t>(std::sqrt(elements));
+    const index_t count = this->random.pick({3, 3, 4, 5, 9});
+    const auto K = this->wild_product(count, room);
+    this->expect_result(K.exact, count, [&](const auto& C) { kron(K.implicit, C); });
+    const auto other = this->wild_product(4, room);
+    this->expect_result(K.exact.kronecker_sum(other.exact), count + 2,
+                        [&](const auto& C) { kron(kronecker_sum(K.implicit, other.implicit), C); });
+  });
+}
+
+TYPED_TEST(KronRange, OfKhatriRaoProductsIsThatOfTheResult) {
+  using T = TypeParam;
+  this->for_random_cases([&](index_t room) {
+    const index_t count = this->random.pick({3, 4, 5});
+    const index_t cols = std::min(room, this->random.pick({1, 3, 64, 1000}));
+    room /= cols;
+    std::vector<factor<T>> factors;
+    auto exact = TestFixture::explicit_form::from(1, 1, cols, [](auto...) { return to_reference(1.0); });
+    for (const index_t power : wild_powers<T>(this->random, count)) {
+      const auto next = this->template stored_factor<T>(this->random_extent(room), cols, false, power);
+      factors.push_back(next.implicit);
+      exact = exact.khatri_rao(next.exact);
+    }
+    this->expect_result(exact, count, [&](const auto& C) { khatri_rao(factors, C); });
+  });
+}
+
+TEST(KronCase, KeepsZerosAndSubnormalsBesideHugeFactors) {
+  using T = f32;
+  constexpr index_t n = 1000;
+  std::vector<T> entries(n, 0);
+  entries[500] = 0x1p-149F;
+  const auto x = input(packed({n}), entries);
+  const auto a = input<T>(packed({2}), {0x1p90F, 0});
+  const auto huge = row_major(a.data(), 1);
+  const auto c = output<T>(packed({n}));
+  kron(kronecker(huge, x.view<1>(), huge, huge), c.view<1>());
+  entries[500] = 0x1p121F;
+  EXPECT_EQ(c.read(), entries);
+  kron(kronecker(huge, huge, huge, huge, huge, row_major(a.data() + 1, 1), x.view<1>()), c.view<1>());
+  EXPECT_EQ(c.read(), std::vector<T>(n, 0));
+}
+
+TEST(KronCase, AddsTheTermsOfASumWithoutOverflow) {
+  using T = f32;
+  constexpr T most = 0x1.8p127F;
+  const auto a = input<T>(packed({2}), {most, -most});
+  const auto up = row_major(a.data(), 1, 1);
+  const auto down = row_major(a.data() + 1, 1, 1);
+  const auto c = output<T>(packed({3}));
+  kron(kronecker_sum(down, up, up), row_major(c.data(), 1));
+  kron(kronecker_sum(up, up, down), row_major(c.data() + 1, 1));
+  kron(kronecker_sum(down, down), row_major(c.data() + 2, 1));
+  EXPECT_EQ(c.read(), (std::vector<T>{most, most, -infinity}));
+}
+
 TEST(KronCase, TakesATransposedView) {
   using T = f32;
   const auto a = input<T>(packed({2}), {1, 2});
@@ -301,6 +378,10 @@ TEST(KronCase, TakesNoneToSixtyFourFactors) {
   const auto a = input<T>(packed({2}), {2, 4});
   const auto c = output<T>(packed({2}));
   kron(kronecker(std::vector(64, row_major(a.data(), 2, 1, 1))), row_major(c.data(), 2, 1, 1));
+  EXPECT_EQ(c.read(), (std::vector<T>{0x1p64F, infinity}));
+  kron(kronecker_sum(std::vector(64, row_major(a.data(), 2, 1, 1))), row_major(c.data(), 2, 1, 1));
+  EXPECT_EQ(c.read(), (std::vector<T>{128, 256}));
+  khatri_rao(std::vector(64, row_major(a.data(), 1, 2)), row_major(c.data(), 1, 2));
   EXPECT_EQ(c.read(), (std::vector<T>{0x1p64F, infinity}));
   kron(factor<T>{}, row_major(c.data() + 1, 1, 1));
   EXPECT_EQ(c.read(), (std::vector<T>{0x1p64F, 1}));

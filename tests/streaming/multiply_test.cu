@@ -101,6 +101,53 @@ TYPED_TEST(Multiply, EveryOffsetAndRaggedLength) {
   }
 }
 
+template <class T>
+class MultiplyRange : public testing::Test {};
+TYPED_TEST_SUITE(MultiplyRange, wide_range_types, by_type_name);
+
+// Only some rows are extreme, so that a thread meets one after it has begun to write, and in place.
+TYPED_TEST(MultiplyRange, IsThatOfTheResult) {
+  using T = TypeParam;
+  constexpr index_t rows = 150;
+  constexpr index_t cols = 301;
+  rng random(2);
+  for (const index_t sign : {-1, 1}) {
+    const index_t power = sign * (sizeof(part_t<T>) == 8 ? 840 : 84);
+    for (const index_t y_cols : {index_t{1}, cols}) {
+      const T alpha = random_value<T>(random);
+      std::vector<T> x = random_values<T>(random, rows * cols);
+      std::vector<T> y = random_values<T>(random, rows * y_cols);
+      std::vector<precise> expected;
+      for (index_t i = 0; i < rows * cols; ++i) {
+        expected.push_back(to_reference(alpha) * to_reference(x[i]) * to_reference(y[i / cols * y_cols + i % y_cols]));
+      }
+      for (index_t row = 0; row < rows; ++row) {
+        const index_t x_power = random.pick({0, 0, 0, 0, power * 2 / 3, -power / 3});
+        const auto scale_row = [row](std::vector<T>& values, index_t length, index_t by) {
+          std::for_each_n(values.begin() + row * length, length, [by](T& v) { v = times_power_of_two(v, by); });
+        };
+        scale_row(x, cols, x_power);
+        scale_row(y, y_cols, -x_power - power / 2);
+      }
+      const auto second = input(packed({rows, y_cols}), y);
+      for (const bool swaps : {false, true}) {
+        const auto z = output(packed({rows, cols}), x);
+        const auto X = z.template view<2>();
+        const auto Y = second.template view<2>();
+        multiply(times_power_of_two(alpha, power), swaps ? Y : X, swaps ? X : Y, X);
+        EXPECT_TRUE(matches(times_power_of_two(z.read(), -power / 2), expected, rounding_bound<T>(2)));
+      }
+    }
+  }
+}
+
+TEST(MultiplyCase, LetsAlphaRescueAProductThatWouldOverflow) {
+  const auto x = input(packed({100}), std::vector<f32>(100, 0x1p100F));
+  const auto z = output<f32>(packed({100}));
+  multiply(0x1p-100, x.view<1>(), x.view<1>(), z.view<1>());
+  EXPECT_EQ(z.read(), x.read());
+}
+
 TEST(MultiplyCase, InPlaceStoresAfterItReads) {
   using T = std::complex<float>;
   constexpr index_t n = 5001;

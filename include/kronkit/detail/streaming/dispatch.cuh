@@ -1,4 +1,4 @@
-// Four instantiations of the sweep kernel, and the sum kernel, serve every streaming operation of an element type.
+// Seven instantiations of the sweep kernel, and the sum kernel, serve every streaming operation of an element type.
 #pragma once
 
 #include <kronkit/detail/arch/launch.cuh>
@@ -21,21 +21,27 @@ void launch_sweep(const full_plan& full, const scale<T>& alpha, cudaStream_t str
   arch::launch(sweep_kernel<Policy>, {plan.blocks(), block_threads}, stream, plan, alpha);
 }
 
+template <class T, bool Watched>
+void choose_sweep_kernel(const full_plan& plan, const scale<T>& alpha, cudaStream_t stream) {
+  const bool has_few = plan.factor_count <= few_factors;
+  if (has_few && !plan.masked && plan.moving_count == 1) {
+    launch_sweep<sweep_policy<T, 1, false, Watched>>(plan, alpha, stream);
+  } else if (has_few && !plan.masked && plan.moving_count == 2) {
+    launch_sweep<sweep_policy<T, 2, false, Watched>>(plan, alpha, stream);
+  } else if (has_few && plan.moving_count <= 1) {
+    launch_sweep<sweep_policy<T, 1, true, Watched>>(plan, alpha, stream);
+  } else {
+    launch_sweep<sweep_policy<T, max_moving, true, has_range<T>>>(plan, alpha, stream);
+  }
+}
+
 template <class T>
 void write_product(product job, const scale<T>& alpha, cudaStream_t stream) {
   const arch::device_info& device = arch::current_device();
+  const bool is_watched = job.stored_count() + (alpha.given ? 1 : 0) >= 3;
+  const auto run = is_watched ? choose_sweep_kernel<T, has_range<T>> : choose_sweep_kernel<T, false>;
   for_each_part(std::move(job), max_launch_offset, [&](const product& part) {
-    const full_plan plan = plan_sweep(part, {device.multiprocessors, device.l2_bytes});
-    const bool has_few = plan.factor_count <= few_factors;
-    if (has_few && !plan.masked && plan.moving_count == 1) {
-      launch_sweep<sweep_policy<T, 1, false>>(plan, alpha, stream);
-    } else if (has_few && !plan.masked && plan.moving_count == 2) {
-      launch_sweep<sweep_policy<T, 2, false>>(plan, alpha, stream);
-    } else if (has_few && plan.moving_count <= 1) {
-      launch_sweep<sweep_policy<T, 1, true>>(plan, alpha, stream);
-    } else {
-      launch_sweep<sweep_policy<T, max_moving, true>>(plan, alpha, stream);
-    }
+    run(plan_sweep(part, {device.multiprocessors, device.l2_bytes}), alpha, stream);
   });
 }
 

@@ -48,6 +48,10 @@ struct product {
   explicit product(T* output) : output(output), element_bytes(sizeof(T)), real_bytes(sizeof(real_t<T>)) {}
 
   [[nodiscard]] int factor_count() const { return static_cast<int>(factors.size()); }
+  [[nodiscard]] int stored_count() const {
+    return static_cast<int>(
+        std::count_if(factors.begin(), factors.end(), [](const source& f) { return f.data != nullptr; }));
+  }
   [[nodiscard]] int axis_count() const { return static_cast<int>(axes.size()); }
   [[nodiscard]] index_t vector_width() const { return vector_bytes / element_bytes; }
   [[nodiscard]] index_t entry_bytes(int factor) const { return factors[factor].real ? real_bytes : element_bytes; }

@@ -6,8 +6,10 @@
 #include <kronkit/detail/core/access.hpp>
 #include <kronkit/detail/core/leaf.hpp>
 #include <kronkit/detail/core/tensor.hpp>
+#include <kronkit/detail/streaming/running_product.cuh>
 
 #include <cstdint>
+#include <type_traits>
 #include <vector>
 
 namespace kronkit::detail::streaming {
@@ -47,26 +49,62 @@ struct sum_plan {
 template <class T>
 KRONKIT_DEVICE accumulator_t<T> term_entry(const sum_plan& plan, const sum_plan::term& term, index_t batch,
                                            std::uint32_t row, std::uint32_t col) {
-  auto result = convert<accumulator_t<T>>(1);
-  bool started = false;
-  for (int f = term.end_leaf - 1; f >= term.first_leaf; --f) {
-    const leaf& factor = plan.leaves[f];
-    const std::uint32_t i = row % static_cast<std::uint32_t>(factor.rows);
-    const std::uint32_t j = col % static_cast<std::uint32_t>(factor.cols);
-    row /= static_cast<std::uint32_t>(factor.rows);
-    col /= static_cast<std::uint32_t>(factor.cols);
-    if (factor.kind != leaf_kind::dense && i != j) {
-      return {};
+  bool is_structural_zero = false;
+  const accumulator_t<T> entry = product_in_range<has_range<T>>(scale<T>{}, [&](auto product) {
+    std::uint32_t rows_left = row;
+    std::uint32_t cols_left = col;
+    for (int f = term.end_leaf - 1; f >= term.first_leaf && !is_structural_zero; --f) {
+      const leaf& factor = plan.leaves[f];
+      const std::uint32_t i = rows_left % static_cast<std::uint32_t>(factor.rows);
+      const std::uint32_t j = cols_left % static_cast<std::uint32_t>(factor.cols);
+      rows_left /= static_cast<std::uint32_t>(factor.rows);
+      cols_left /= static_cast<std::uint32_t>(factor.cols);
+      is_structural_zero = factor.kind != leaf_kind::dense && i != j;
+      if (factor.kind != leaf_kind::identity && !is_structural_zero) {
+        const index_t offset = batch * factor.batch_stride + i * factor.row_stride + j * factor.col_stride;
+        product.multiply({{load_entry<T>(factor.data, offset, factor.real, false)}}, factor.conjugate,
+                         f == term.first_leaf);
+      }
     }
-    if (factor.kind != leaf_kind::identity) {
-      const index_t offset = batch * factor.batch_stride + i * factor.row_stride + j * factor.col_stride;
-      const auto entry = convert<accumulator_t<T>>(load_entry<T>(factor.data, offset, factor.real, factor.conjugate));
-      result = started ? result * entry : entry;
-      started = true;
+    return product;
+  });
+  return is_structural_zero ? accumulator_t<T>{} : entry;
+}
+
+/// A sum of up to max_factors terms that overflows only if the whole does, in whichever order they come.
+template <class Number>
+class sum_in_range {
+  using real = real_t<Number>;
+
+ public:
+  KRONKIT_DEVICE explicit sum_in_range(Number first) : plain_(first), shrunk_(shrink(first)) {}
+
+  KRONKIT_DEVICE void add(Number term) {
+    plain_ = plain_ + term;
+    shrunk_ = shrunk_ + shrink(term);
+  }
+
+  [[nodiscard]] KRONKIT_DEVICE Number value() const {
+    if constexpr (is_complex_v<Number>) {
+      return {choose(plain_.re, shrunk_.re), choose(plain_.im, shrunk_.im)};
+    } else if constexpr (std::is_integral_v<Number>) {
+      return plain_;
+    } else {
+      return choose(plain_, shrunk_);
     }
   }
-  return result;
-}
+
+ private:
+  KRONKIT_DEVICE static Number shrink(Number x) { return real{1} / max_factors * x; }
+
+  KRONKIT_DEVICE static real choose(real plain, real shrunk) {
+    using format = float_format<real>;
+    return format::exponent_in(format::magnitude(plain)) > format::bias ? max_factors * shrunk : plain;
+  }
+
+  Number plain_;
+  Number shrunk_;
+};
 
 inline namespace KRONKIT_TARGET {
 
@@ -87,13 +125,14 @@ __global__ void sum_kernel(const __grid_constant__ sum_plan plan, const tensor<T
     if (col == digit && term != plan.terms) {
       continue;
     }
-    accumulator_t<T> value = term_entry<T>(plan, *term, batch, digit, col);
+    sum_in_range<accumulator_t<T>> sum(term_entry<T>(plan, *term, batch, digit, col));
     for (int t = 1; col == digit && t < plan.term_count; ++t) {
       const std::uint32_t other = plan.terms[t].digit_of(row);
-      value = value + term_entry<T>(plan, plan.terms[t], batch, other, other);
+      sum.add(term_entry<T>(plan, plan.terms[t], batch, other, other));
     }
     const std::uint32_t out_col = row + (col - digit) * term->below;
-    store_element(out.data + batch * out.stride[0] + row * out.stride[1] + out_col * out.stride[2], convert<T>(value));
+    store_element(out.data + batch * out.stride[0] + row * out.stride[1] + out_col * out.stride[2],
+                  convert<T>(sum.value()));
   }
 }
 

@@ -11,6 +11,7 @@
 #include <kronkit/detail/core/leaf.hpp>
 #include <kronkit/detail/streaming/entry.hpp>
 #include <kronkit/detail/streaming/plan.hpp>
+#include <kronkit/detail/streaming/running_product.cuh>
 
 #include <cstdint>
 
@@ -97,35 +98,10 @@ class zero_pattern {
   std::uint32_t step_;
 };
 
-/// Running products of neighbouring elements.
-template <class T, int Width>
-struct products {
-  accumulator_t<T> values[Width];
-  bool started;
-
-  KRONKIT_DEVICE explicit products(const scale<T>& alpha) : started(alpha.given) {
-    KRONKIT_UNROLL
-    for (auto& value : values) {
-      value = alpha.value;
-    }
-  }
-
-  /// The first complex factor is copied, because 1 + 0i times Inf has a NaN part.
-  KRONKIT_DEVICE void multiply(const aligned_vector<T, Width>& entries, bool conjugate) {
-    KRONKIT_UNROLL
-    for (int e = 0; e < Width; ++e) {
-      const auto entry = convert<accumulator_t<T>>(conjugate_if(conjugate, entries[e]));
-      values[e] = is_complex_v<T> && !started ? entry : values[e] * entry;
-    }
-    started = true;
-  }
-};
-
-/// Alpha times the factors from `first_factor` on, for the elements from `first` on.
-template <class Plan, class T, int Width, bool Masked>
-KRONKIT_DEVICE products<T, Width> fixed_products(const Plan& plan, const scale<T>& alpha, int first_factor,
-                                                 std::uint32_t first, const zero_pattern<Width, Masked>& zeros) {
-  products<T, Width> result(alpha);
+/// `result` times the factors from `first_factor` on, for the elements from `first` on.
+template <class T, class Plan, class Product, int Width, bool Masked>
+KRONKIT_DEVICE Product times_fixed(const Plan& plan, Product result, int first_factor, std::uint32_t first,
+                                   const zero_pattern<Width, Masked>& zeros) {
   KRONKIT_NO_UNROLL
   for (int f = first_factor; f < plan.factor_count; ++f) {
     const factor_plan& factor = plan.factors[f];
@@ -139,13 +115,13 @@ KRONKIT_DEVICE products<T, Width> fixed_products(const Plan& plan, const scale<T
     for (int e = 0; e < Width; ++e) {
       entries[e] = zeros.stays_zero(e) ? T{} : load_entry<T>(factor.data, offsets[e], factor.real, false);
     }
-    result.multiply(entries, factor.conjugate);
+    result.multiply(entries, factor.conjugate, false);
   }
   return result;
 }
 
 /// A thread's entries of a factor that changes from step to step.
-template <class Policy>
+template <class Policy, int Unroll>
 class moving_factor {
   using T = typename Policy::element;
   static constexpr int width = Policy::width;
@@ -163,13 +139,12 @@ class moving_factor {
   }
 
   /// Starts the loads of several steps, and uses none of them, so that all are in flight together.
-  KRONKIT_DEVICE void load(const sweep_plan<Policy::capacity>& plan, int f,
-                           const std::uint32_t (&steps)[Policy::unroll],
+  KRONKIT_DEVICE void load(const sweep_plan<Policy::capacity>& plan, int f, const std::uint32_t (&steps)[Unroll],
                            const zero_pattern<width, Policy::masked>& zeros) {
     const factor_plan& factor = plan.factors[f];
     if (is_wide_) {
       KRONKIT_UNROLL
-      for (int u = 0; u < Policy::unroll; ++u) {
+      for (int u = 0; u < Unroll; ++u) {
         entries[u] = aligned_vector<T>::load(static_cast<const T*>(factor.data) +
                                              (offsets_[0] + steps[u] * plan.entry_steps[f]));
       }
@@ -180,14 +155,14 @@ class moving_factor {
     }
   }
 
-  aligned_vector<T> entries[Policy::unroll];
+  aligned_vector<T> entries[Unroll];
 
  private:
   template <class Stored>
-  KRONKIT_DEVICE void gather(const void* data, std::uint32_t entry_step, const std::uint32_t (&steps)[Policy::unroll],
+  KRONKIT_DEVICE void gather(const void* data, std::uint32_t entry_step, const std::uint32_t (&steps)[Unroll],
                              const zero_pattern<width, Policy::masked>& zeros) {
     KRONKIT_UNROLL
-    for (int u = 0; u < Policy::unroll; ++u) {
+    for (int u = 0; u < Unroll; ++u) {
       KRONKIT_UNROLL
       for (int e = 0; e < width; ++e) {
         const std::uint32_t offset = offsets_[e] + steps[u] * entry_step;
@@ -216,24 +191,28 @@ KRONKIT_DEVICE void write_vector(const sweep_geometry& plan, T* line, std::uint3
   }
 }
 
-/// Writes `step_count` vectors of a line, the first at `position`, which is element number `first`.
-template <class Policy, class T>
-KRONKIT_DEVICE void sweep_vectors(const sweep_plan<Policy::capacity>& plan, const scale<T>& alpha, T* line,
-                                  std::uint32_t position, std::uint32_t first, std::uint32_t step_count) {
+/// Writes `step_count` vectors of a line, the first at `position`, which is element number `first`. It stops where its
+/// Product is not sound, and returns how many it wrote.
+template <class Policy, class Product, int Unroll, class T>
+KRONKIT_DEVICE std::uint32_t sweep_vectors(const sweep_plan<Policy::capacity>& plan, const scale<T>& alpha, T* line,
+                                           std::uint32_t position, std::uint32_t first, std::uint32_t step_count) {
   const auto is_used = [&](int f) { return !Policy::masked || f < plan.moving_count; };
   const zero_pattern<Policy::width, Policy::masked> zeros(plan, first, plan.moving_gap);
-  moving_factor<Policy> moving[Policy::moving];
+  moving_factor<Policy, Unroll> moving[Policy::moving];
   KRONKIT_UNROLL
   for (int f = 0; f < Policy::moving; ++f) {
     moving[f].locate(plan, f, first);
   }
-  const auto fixed = fixed_products(plan, alpha, plan.moving_count, first, zeros);
+  const Product fixed = times_fixed<T>(plan, Product(alpha), plan.moving_count, first, zeros);
+  if (KRONKIT_RARELY(!fixed.is_sound())) {
+    return 0;
+  }
 
   KRONKIT_NO_UNROLL
-  for (std::uint32_t done = 0; done < step_count; done += Policy::unroll) {
-    std::uint32_t steps[Policy::unroll];  // Past the end, the last step is loaded again but not stored.
+  for (std::uint32_t done = 0; done < step_count; done += Unroll) {
+    std::uint32_t steps[Unroll];  // Past the end, the last step is loaded again but not stored.
     KRONKIT_UNROLL
-    for (int u = 0; u < Policy::unroll; ++u) {
+    for (int u = 0; u < Unroll; ++u) {
       steps[u] = smaller(done + u, step_count - 1);
     }
     KRONKIT_UNROLL
@@ -241,26 +220,48 @@ KRONKIT_DEVICE void sweep_vectors(const sweep_plan<Policy::capacity>& plan, cons
       moving[f].load(plan, f, steps, zeros);
     }
     KRONKIT_UNROLL
-    for (int u = 0; u < Policy::unroll && done + u < step_count; ++u) {
+    for (int u = 0; u < Unroll && done + u < step_count; ++u) {
       auto result = fixed;
       KRONKIT_UNROLL
       for (int f = 0; f < Policy::moving && is_used(f); ++f) {
-        result.multiply(moving[f].entries[u], plan.factors[f].conjugate);
+        result.multiply(moving[f].entries[u], plan.factors[f].conjugate, f + 1 == Policy::moving || !is_used(f + 1));
+      }
+      if (KRONKIT_RARELY(!result.is_sound())) {
+        return done + u;
       }
       aligned_vector<T> values;
       KRONKIT_UNROLL
       for (int e = 0; e < Policy::width; ++e) {
-        values[e] = zeros.is_zero(e, steps[u]) ? T{} : convert<T>(result.values[e]);
+        values[e] = zeros.is_zero(e, steps[u]) ? T{} : convert<T>(result[e]);
       }
       write_vector(plan, line, position + steps[u] * plan.period.divisor, values);
     }
   }
+  return step_count;
 }
 
-template <bool Masked, class Plan, class T>
-KRONKIT_DEVICE T single_element(const Plan& plan, const scale<T>& alpha, std::uint32_t element) {
-  const zero_pattern<1, Masked> zeros(plan, element, -1);
-  return zeros.stays_zero(0) ? T{} : convert<T>(fixed_products(plan, alpha, 0, element, zeros).values[0]);
+/// Plainly as far as that is sound, and the rest with exponents. What is not yet written can be read again.
+template <class Policy, class T>
+KRONKIT_DEVICE void write_vectors(const sweep_plan<Policy::capacity>& plan, const scale<T>& alpha, T* line,
+                                  std::uint32_t position, std::uint32_t first, std::uint32_t step_count) {
+  using plain = plain_product<T, Policy::width, Policy::watched>;
+  [[maybe_unused]] const std::uint32_t done =
+      sweep_vectors<Policy, plain, Policy::unroll>(plan, alpha, line, position, first, step_count);
+  if constexpr (Policy::watched) {
+    if (KRONKIT_RARELY(done < step_count)) {
+      const std::uint32_t skipped = done * plan.period.divisor;
+      sweep_vectors<Policy, scaled_product<T, Policy::width>, 1>(plan, alpha, line, position + skipped, first + skipped,
+                                                                 step_count - done);
+    }
+  }
+}
+
+template <class Policy, class T>
+KRONKIT_DEVICE T single_element(const sweep_plan<Policy::capacity>& plan, const scale<T>& alpha,
+                                std::uint32_t element) {
+  const zero_pattern<1, Policy::masked> zeros(plan, element, -1);
+  const auto multiply_up = [&](auto product) { return times_fixed<T>(plan, product, 0, element, zeros); };
+  return zeros.stays_zero(0) ? T{} : convert<T>(product_in_range<Policy::watched>(alpha, multiply_up));
 }
 
 inline namespace KRONKIT_TARGET {
@@ -295,7 +296,7 @@ __global__ void __launch_bounds__(block_threads)
   for (std::uint32_t i = thread; i < head + (plan.line_length - tail); i += plan.line_threads) {
     const std::uint32_t position = i < head ? i : tail + (i - head);
     store_element(line + position * plan.digits[0].output_stride,
-                  single_element<Policy::masked>(plan, alpha, line_start + position));
+                  single_element<Policy>(plan, alpha, line_start + position));
   }
 
   std::uint32_t relay = thread;
@@ -303,7 +304,7 @@ __global__ void __launch_bounds__(block_threads)
   position += relay * plan.steps * plan.period.divisor;
   if (position < tail) {
     const std::uint32_t steps = smaller(plan.period.quotient(tail - position - 1) + 1, plan.steps);
-    sweep_vectors<Policy>(plan, alpha, line, position, line_start + position, steps);
+    write_vectors<Policy>(plan, alpha, line, position, line_start + position, steps);
   }
 }
 

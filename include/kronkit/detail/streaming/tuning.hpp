@@ -45,12 +45,14 @@ struct card {
 };
 
 /// What one instantiation of the sweep kernel can do.
-template <class T, int Moving, bool Masked>
+template <class T, int Moving, bool Masked, bool Watched>
 struct sweep_policy {
   using element = T;
   static constexpr int width = aligned_vector<T>::size;
   static constexpr int moving = Moving;
   static constexpr bool masked = Masked;  ///< Whether it takes gaps, and fewer moving factors than `moving`.
+  /// Whether it takes three operands or more, whose order could matter to the range. That costs registers.
+  static constexpr bool watched = Watched;
   static constexpr int capacity = Moving == max_moving ? max_factors : few_factors;
   static constexpr int unroll = Moving > 2 || width > 4 ? steps_in_flight / 2 : steps_in_flight;
 };
