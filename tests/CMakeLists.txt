@@ -15,6 +15,6 @@ target_compile_definitions(kronkit_element_types INTERFACE
 if(KRONKIT_BACKEND STREQUAL "emulator")
   add_subdirectory(emulator)
 endif()
-foreach(folder support core chain kron_matmul streaming contract docs misuse packaging)
+foreach(folder support core chain kron_matmul streaming contract docs misuse packaging libraries)
   add_subdirectory(${folder})
 endforeach()

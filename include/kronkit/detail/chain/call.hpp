@@ -82,7 +82,7 @@ inline namespace KRONKIT_TARGET {
 /// Runs a checked call on matrices of the canonical type T. A StaticSize other than 0 instantiates only that size's
 /// kernels. Scaled says whether the call has exponents.
 template <class T, int StaticSize, bool Scaled>
-void multiply_chains(const call& request, const options& settings);
+KRONKIT_ENTRY_POINT void multiply_chains(const call& request, const options& settings);
 
 }  // namespace KRONKIT_TARGET
 }  // namespace kronkit::detail::chain

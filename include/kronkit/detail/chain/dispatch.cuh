@@ -62,8 +62,8 @@ void multiply_chains(const call& request, const options& settings) {
 }  // namespace kronkit::detail::chain
 
 /// Compiles chain_reduce, chain_prefix and chain_suffix, at every size, for one element type.
-#define KRONKIT_INSTANTIATE_CHAIN(type)                                                                \
-  template void kronkit::detail::chain::multiply_chains<kronkit::detail::canonical_t<type>, 0, false>( \
-      const kronkit::detail::chain::call&, const kronkit::options&);                                   \
-  template void kronkit::detail::chain::multiply_chains<kronkit::detail::canonical_t<type>, 0, true>(  \
-      const kronkit::detail::chain::call&, const kronkit::options&)
+#define KRONKIT_INSTANTIATE_CHAIN(type)                                                                             \
+  KRONKIT_INSTANTIATION(void kronkit::detail::chain::multiply_chains<kronkit::detail::canonical_t<type>, 0, false>( \
+      const kronkit::detail::chain::call&, const kronkit::options&));                                               \
+  KRONKIT_INSTANTIATION(void kronkit::detail::chain::multiply_chains<kronkit::detail::canonical_t<type>, 0, true>(  \
+      const kronkit::detail::chain::call&, const kronkit::options&))

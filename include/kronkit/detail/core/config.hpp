@@ -23,6 +23,12 @@
 #define KRONKIT_UNROLL_BY(n)
 #endif
 
+#ifdef __NVCC__
+#define KRONKIT_NVCC_PRAGMA(text) _Pragma(text)
+#else
+#define KRONKIT_NVCC_PRAGMA(text)
+#endif
+
 #define KRONKIT_RARELY(condition) (__builtin_expect(static_cast<long>(condition), 0) != 0)
 
 // Kernels, and every function that leads to one, live in `inline namespace KRONKIT_TARGET`. Its name spells the
@@ -36,6 +42,20 @@
 #else
 #define KRONKIT_TARGET sm_any __attribute__((visibility("hidden")))
 #endif
+
+// The exception is what a KRONKIT_INSTANTIATE_ macro compiles, since its file may be in a shared library. Other files
+// see the declaration as KRONKIT_ENTRY_POINT. KRONKIT_INSTANTIATION exports the definition, but binds the library's own
+// calls to it, so that no other library's can take its place.
+#ifdef KRONKIT_SEPARATE_COMPILATION
+#define KRONKIT_ENTRY_POINT __attribute__((visibility("default")))
+#else
+#define KRONKIT_ENTRY_POINT
+#endif
+#define KRONKIT_INSTANTIATION(...)                                                                                 \
+  KRONKIT_NVCC_PRAGMA("nv_diagnostic push")                                                                        \
+  KRONKIT_NVCC_PRAGMA("nv_diag_suppress 1575") /* nvcc 12 says that it ignores the attribute, but passes it on. */ \
+  template __attribute__((visibility("protected"))) __VA_ARGS__;                                                   \
+  KRONKIT_NVCC_PRAGMA("nv_diagnostic pop") static_assert(true)
 
 // Everything lives in `inline namespace KRONKIT_RELEASE`, so that two versions in one process share no symbol.
 #define KRONKIT_JOIN_RELEASE(major, minor, patch) v##major##_##minor##_##patch

@@ -57,10 +57,10 @@ void write_sum(const std::vector<leaf>& leaves, const tensor<T, 3>& out, cudaStr
 }  // namespace kronkit::detail::streaming
 
 /// Compiles kron, khatri_rao, multiply, diag_embed and diag_extract for one element type.
-#define KRONKIT_INSTANTIATE_STREAMING(type)                                                        \
-  template void kronkit::detail::streaming::write_product(                                         \
-      kronkit::detail::streaming::product,                                                         \
-      const kronkit::detail::streaming::scale<kronkit::detail::canonical_t<type>>&, cudaStream_t); \
-  template void kronkit::detail::streaming::write_sum(                                             \
-      const std::vector<kronkit::detail::leaf>&,                                                   \
-      const kronkit::detail::tensor<kronkit::detail::canonical_t<type>, 3>&, cudaStream_t)
+#define KRONKIT_INSTANTIATE_STREAMING(type)                                                         \
+  KRONKIT_INSTANTIATION(void kronkit::detail::streaming::write_product(                             \
+      kronkit::detail::streaming::product,                                                          \
+      const kronkit::detail::streaming::scale<kronkit::detail::canonical_t<type>>&, cudaStream_t)); \
+  KRONKIT_INSTANTIATION(void kronkit::detail::streaming::write_sum(                                 \
+      const std::vector<kronkit::detail::leaf>&,                                                    \
+      const kronkit::detail::tensor<kronkit::detail::canonical_t<type>, 3>&, cudaStream_t))

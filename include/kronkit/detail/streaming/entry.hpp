@@ -21,11 +21,11 @@ inline namespace KRONKIT_TARGET {
 
 /// The job has at least one element.
 template <class T>
-void write_product(product job, const scale<T>& alpha, cudaStream_t stream);
+KRONKIT_ENTRY_POINT void write_product(product job, const scale<T>& alpha, cudaStream_t stream);
 
 /// The output is not empty.
 template <class T>
-void write_sum(const std::vector<leaf>& leaves, const tensor<T, 3>& out, cudaStream_t stream);
+KRONKIT_ENTRY_POINT void write_sum(const std::vector<leaf>& leaves, const tensor<T, 3>& out, cudaStream_t stream);
 
 }  // namespace KRONKIT_TARGET
 }  // namespace kronkit::detail::streaming

@@ -1,0 +1,25 @@
+# Real shared libraries, so there is nothing to emulate. They lie beside the test, which finds them through $ORIGIN.
+if(NOT KRONKIT_BACKEND STREQUAL "gpu")
+  return()
+endif()
+
+function(add_user_library name source)
+  add_library(${name} SHARED ${source})
+  target_link_libraries(${name} PRIVATE kronkit_backend)
+  target_compile_definitions(${name} PRIVATE SQUARE=square_${name})
+  target_compile_options(${name} PRIVATE ${ARGN})
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  set(libraries ${libraries} ${name} PARENT_SCOPE)
+endfunction()
+
+set(libraries)
+add_user_library(exact library.cu)
+add_user_library(flushing library.cu --use_fast_math)
+add_user_library(next_release library.cu --use_fast_math)
+target_include_directories(next_release BEFORE PRIVATE next_release)
+add_user_library(exact_instantiated library.cu -DKRONKIT_SEPARATE_COMPILATION)
+add_user_library(flushing_instantiated library.cu -DKRONKIT_SEPARATE_COMPILATION --use_fast_math)
+add_user_library(chains chains.cu -DKRONKIT_SEPARATE_COMPILATION)
+
+kronkit_add_test(libraries_test SOURCES libraries_test.cu LINK ${libraries})
+target_compile_definitions(libraries_test PRIVATE KRONKIT_SEPARATE_COMPILATION)
