@@ -1,5 +1,5 @@
 // What scripts/check-portability compiles for each target. Between them, the calls reach every kind of kernel and
-// every matrix instruction.
+// every MMA instruction.
 #include "every_operation.cuh"
 
 #include <kronkit/block/block_chain.cuh>
@@ -52,7 +52,8 @@ void call_streaming(void* memory) {
 
 void call_chains(void* memory) {
   const auto large = kk::matrices<16>(slot<double>(memory, 0), 3);
-  kk::chain_reduce(large, square<double>(memory, 1, 16), kk::later_on_left);
+  const auto exponents = kk::row_major(slot<std::int64_t>(memory, 3), 1);
+  kk::chain_reduce(large, kk::with_exponent(square<double>(memory, 1, 16), exponents), kk::later_on_left);
   const auto small = kk::matrices<2>(slot<float>(memory, 2), 3);
   kk::chain_prefix(small, kk::with_exponent(small, kk::row_major(slot<std::int64_t>(memory, 3), 3)), kk::later_on_left);
   kk::chain_suffix(small, small, kk::later_on_right);
