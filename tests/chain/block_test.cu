@@ -6,6 +6,7 @@
 #include <cuda/std/complex>
 
 #include <algorithm>
+#include <cstdint>
 #include <limits>
 #include <vector>
 
@@ -84,6 +85,7 @@ void check_block_sizes() {
 
 TEST(block_chain, takes_any_block_size) { check_block_sizes<1, 7, 32, 33, 64, 100, 1024>(); }
 TEST(block_chain, takes_complex_numbers) { check_chain<block_chain<cuda::std::complex<float>, 2, 96>>(96); }
+TEST(block_chain, takes_the_smallest_matrices) { check_chain<block_chain<i32, 1, 40>>(40); }
 TEST(warp_chain, keeps_the_order) { check_chain<warp_chain<i64, 3>>(32); }
 
 TEST(block_chain, takes_6x6_doubles_and_spreads_no_infinity) {
@@ -92,6 +94,17 @@ TEST(block_chain, takes_6x6_doubles_and_spreads_no_infinity) {
   std::vector<double> values(37 * 36, 1.0 / 6);
   values[36 * 36 + 8] = std::numeric_limits<double>::infinity();
   check_blocks<chain>(256, values, later_on_right, false);
+}
+
+TEST(small_matrix, has_up_to_32_rows) {
+  rng random(1);
+  const std::vector<i32> values = exact_chain<i32>(random, 2, 32);
+  const auto factor = [&](int k) { return small_matrix<i32, 32>{}.load(matrices<32>(values.data(), 2), k); };
+  std::vector<i32> product(32 * 32);
+  (factor(0) * factor(1)).store(row_major(product.data(), 32, 32));
+  std::vector<std::uint64_t> expected;
+  reference_chain<i32>(values, 32, later_on_right).product(0, 2, expected);
+  EXPECT_TRUE(matches(product, expected));
 }
 
 TEST(small_matrix, works_on_the_host_too) {

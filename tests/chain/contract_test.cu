@@ -161,6 +161,12 @@ TEST(chain_views, may_be_interleaved_or_spell_complex_numbers_differently) {
   EXPECT_TRUE(matches(p.read(), expected));
 }
 
+TEST(chain_views, may_have_the_largest_size_in_their_type) {
+  const auto ms = shears(2, 32).u(0).l(1).upload();
+  chain_prefix(matrices<32>(ms.data(), 2), matrices<32>(ms.data(), 2), later_on_right);
+  EXPECT_EQ(ms.read(), shears(2, 32).u(0).ul(1).entries);
+}
+
 template <class Offset>
 void check_clamping(const std::vector<Offset>& offsets, const std::vector<index_t>& clamped) {
   rng random(10);

@@ -51,7 +51,7 @@ TYPED_TEST_SUITE(chain_exponents, floating_types, by_type_name);
 TYPED_TEST(chain_exponents, of_segments_and_whole_chains) {
   using T = TypeParam;
   rng random(6);
-  for (const index_t n : {1, 2, 4, 6, 18}) {
+  for (const index_t n : {1, 2, 4, 6, 18, 32}) {
     const index_t count = long_chain(n) / 2 * 2;
     const chain_order order = random_order(random);
     const wild_chain<T> chain(random, count, n);

@@ -96,6 +96,13 @@ TEST_F(Views, RefuseImpossibleSizes) {
   EXPECT_REFUSED(matrices<4>(p, index_t{1} << 60), "matrices", "overflows");
 }
 
+TEST_F(Views, ReachTheirLimits) {
+  EXPECT_EQ(row_major(p, INT64_MAX - 1).extent(0), INT64_MAX - 1);
+  EXPECT_REFUSED(row_major(p, INT64_MAX), "overflows");
+  EXPECT_EQ(layout_of(row_major(p, 3, 4, ld{4})), "3x4 strides 4,1");
+  EXPECT_EQ(layout_of(col_major(p, 3, 4, ld{3})), "3x4 strides 1,3");
+}
+
 template <class T>
 class Conjugation : public testing::Test {};
 using spellings = testing::Types<float2, double2, std::complex<float>, cuda::std::complex<double>>;
@@ -141,6 +148,9 @@ TEST_F(Operators, HaveOneToSixtyFourFactors) {
 }
 
 TEST_F(Operators, RefuseImpossibleSizes) {
+  EXPECT_EQ(identity<float>(INT64_MAX - 1).rows(), INT64_MAX - 1);
+  EXPECT_REFUSED(identity<float>(INT64_MAX), "identity", "overflows");
+  EXPECT_EQ(kronecker(std::vector(62, row_major(p, 2, 2))).rows(), index_t{1} << 62);
   EXPECT_REFUSED(kronecker(std::vector(63, row_major(p, 2, 2))), "kronecker", "overflows", "factor 62");
   EXPECT_REFUSED(identity<float>(-1), "identity", "negative");
   EXPECT_REFUSED(kronecker_sum(row_major(p, 2, 2), row_major(p, 2, 3)), "kronecker_sum", "factor 1 (2 x 3)", "square");

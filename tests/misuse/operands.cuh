@@ -1,6 +1,7 @@
 // The names that cases.txt uses. Nothing is linked, so they need no values.
 #pragma once
 
+#include <kronkit/block/block_chain.cuh>
 #include <kronkit/kronkit.cuh>
 
 template <class T, std::size_t Rank>
@@ -20,7 +21,16 @@ extern view<float2, 2> complexes;
 extern view<int, 2> integers;
 extern view<short, 2> shorts;
 extern view<__half, 3> halves;
+extern view<cuda::std::array<char, 513>, 1> of_513_bytes;
+extern decltype(kronkit::matrices<33>(pointer, 1)) of_33_rows;
 extern kronkit::factor<float> K;
+
+struct later {
+  template <class T>
+  __device__ T operator()(T /*earlier*/, T item) const {
+    return item;
+  }
+};
 
 struct add {
   template <class T>

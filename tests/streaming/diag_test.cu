@@ -102,6 +102,19 @@ TEST(DiagOfIntegers, SharesABatchOfOne) {
   EXPECT_EQ(back.read(), (std::vector<T>{7, -8, 7, -8}));
 }
 
+TEST(DiagOfIntegers, EndsAtTheCorners) {
+  using T = i32;
+  const auto d = input<T>(packed({2, 3}), {1, 2, 3, 4, 5, 6});
+  const auto v = output<T>(packed({2}));
+  diag_extract(d.view<2>(), row_major(v.data(), 1), offset{2});
+  diag_extract(d.view<2>(), row_major(v.data() + 1, 1), offset{-1});
+  for (const int k : {3, -2}) {
+    diag_extract(d.view<2>(), row_major(v.data(), 0), offset{k});
+    EXPECT_REFUSED(diag_extract(d.view<2>(), row_major(v.data(), 1), offset{k}), "0 elements");
+  }
+  EXPECT_EQ(v.read(), (std::vector<T>{3, 4}));
+}
+
 // With this pitch V looks packed along the rows of D, but its last padding is not allocated.
 TEST(DiagOfIntegers, FetchesNothingPastPaddedVectors) {
   using T = i32;
