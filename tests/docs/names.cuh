@@ -29,7 +29,7 @@ namespace operators_page {
 extern view<float, 1> v;
 extern float *u, *f, *dx, *dy, *dz;
 extern view<float2, 2> gate;
-extern float2 *state, *next_state, *identity_then_gate, *identity_4x4, *G;
+extern float2 *state, *next_state, *identity_4x4, *G;
 extern int elements, qubits, q, c, t;
 }  // namespace operators_page
 
