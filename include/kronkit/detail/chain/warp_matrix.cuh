@@ -92,6 +92,9 @@ class warp_matrix {
     constexpr int bands = row_blocks * column_blocks <= 18 ? ceil_div(row_blocks, 2) : 1;
     KRONKIT_UNROLL
     for (int top = 0; top < row_blocks; top += 2 * bands) {
+      if (top > 0) {
+        __syncwarp();  // Or the compiler keeps the right operands for this band, and spills them.
+      }
       double sums[bands][column_blocks][4] = {};
       KRONKIT_UNROLL
       for (int block = 0; block < column_blocks * column_blocks; ++block) {
