@@ -129,9 +129,9 @@ TYPED_TEST(chain_growth, loses_nothing_that_a_loop_keeps) {
     const std::vector<index_t> offsets{0, 3, count / 7, count};
     const std::vector<T> values = uneven_chain<T>(random, count, n, offsets);
     const std::vector<scaled_product> prefixes = loop_over(values, n, 0, count);
-    std::vector<scaled_product> pieces;
+    std::vector<scaled_product> pieces(3);
     for (int c = 0; c < 3; ++c) {
-      pieces.push_back(loop_over(values, n, offsets[c], offsets[c + 1]).back());
+      pieces[c] = loop_over(values, n, offsets[c], offsets[c + 1]).back();
     }
     const auto forward = input(random_chain_layout(random, {count, n, n}), values);
     const auto backward = input(random_chain_layout(random, {count, n, n}), reversed(values, n * n));

@@ -117,9 +117,9 @@ TYPED_TEST(MultiplyRange, IsThatOfTheResult) {
       const T alpha = random_value<T>(random);
       std::vector<T> x = random_values<T>(random, rows * cols);
       std::vector<T> y = random_values<T>(random, rows * y_cols);
-      std::vector<precise> expected;
+      std::vector<precise> expected(rows * cols);
       for (index_t i = 0; i < rows * cols; ++i) {
-        expected.push_back(to_reference(alpha) * to_reference(x[i]) * to_reference(y[i / cols * y_cols + i % y_cols]));
+        expected[i] = to_reference(alpha) * to_reference(x[i]) * to_reference(y[i / cols * y_cols + i % y_cols]);
       }
       for (index_t row = 0; row < rows; ++row) {
         const index_t x_power = random.pick({0, 0, 0, 0, power * 2 / 3, -power / 3});

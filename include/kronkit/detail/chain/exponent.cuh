@@ -126,7 +126,7 @@ struct row_exponents {
   KRONKIT_DEVICE static bool has_vanished(std::int64_t exponent) { return exponent < vanished / 2; }
 
   KRONKIT_DEVICE static bool holds_everywhere(bool holds) {
-    return Lanes == 1 ? holds : __all_sync(all_lanes, holds) != 0;
+    return Lanes == 1 ? holds : __all_sync(all_lanes, holds ? 1 : 0) != 0;
   }
 
   /// Among the lanes whose numbers differ only in the bits from First up to, but without, End.

@@ -102,7 +102,7 @@ template <class Real, class Number>
 Real narrowed(const char* operation, const char* name, Number given) {
   const auto rounded = static_cast<Real>(given);
   if constexpr (std::is_floating_point_v<Number> && sizeof(Number) > sizeof(Real)) {
-    const auto is_finite = [](auto x) { return (x < 0 ? -x : x) <= (std::numeric_limits<decltype(x)>::max)(); };
+    const auto is_finite = [](auto x) { return (x < 0 ? -x : x) <= -std::numeric_limits<decltype(x)>::lowest(); };
     if (is_finite(rounded) != is_finite(given) || (rounded == 0) != (given == 0)) {
       char digits[32];
       static_cast<void>(std::snprintf(digits, sizeof digits, "%Lg", static_cast<long double>(given)));

@@ -51,8 +51,8 @@ inline index_t set_up_cost(const product& job) { return 120 + (30 + 8 * job.vect
 inline index_t wanted_steps(const product& job, const card& device) {
   const index_t written = job.output_bytes();
   const index_t read = job.input_bytes();
-  const index_t hiding = larger<index_t>(ceil_div(set_up_cost(job) * written, spare_instructions * (written + read)),
-                                         8 * read < written ? 2 * steps_in_flight : 0);
+  const auto hiding = larger<index_t>(ceil_div(set_up_cost(job) * written, spare_instructions * (written + read)),
+                                      8 * read < written ? 2 * steps_in_flight : 0);
   const index_t filling = written / vector_bytes / (2 * block_threads * device.multiprocessors);
   return round_up(std::clamp<index_t>(filling, 1, hiding), steps_in_flight);
 }
