@@ -22,8 +22,7 @@ namespace detail::streaming {
 
 inline void check_broadcast(const operand& input, const operand& output) {
   for (int i = 1; i <= input.rank; ++i) {
-    const index_t extent = input.extent[input.rank - i];
-    if (extent != 1 && (i > output.rank || extent != output.extent[output.rank - i])) {
+    if (!broadcasts(input.extent[input.rank - i], i > output.rank ? 1 : output.extent[output.rank - i])) {
       refuse("multiply", input.describe() + " does not broadcast to " + output.describe());
     }
   }
@@ -75,8 +74,8 @@ void multiply(const X& x, const Y& y, const Z& z, const options& settings = {}) 
 /// z = alpha x y, for a host scalar alpha.
 template <class Alpha, class X, class Y, class Z, std::enable_if_t<!detail::is_view_v<Alpha>, int> = 0>
 void multiply(const Alpha& alpha, const X& x, const Y& y, const Z& z, const options& settings = {}) {
-  detail::streaming::write_elementwise({detail::to_scalar<detail::element_t<Z>>(alpha), true}, x, y, z,
-                                       settings.stream);
+  detail::streaming::write_elementwise({detail::to_scalar<detail::element_t<Z>>("multiply", "alpha", alpha), true}, x,
+                                       y, z, settings.stream);
 }
 
 }  // namespace KRONKIT_TARGET

@@ -3,7 +3,10 @@
 #include <tests/support/testing.hpp>
 
 #include <algorithm>
+#include <cmath>
+#include <complex>
 #include <cstdint>
+#include <limits>
 #include <set>
 #include <vector>
 
@@ -36,19 +39,71 @@ class Checks : public testing::Test {
   const device_array<float> memory = output<float>(packed({1024}));
 };
 
-TEST_F(Checks, NeverMissAnOverlap) {
+TEST_F(Checks, NeverMissAnOutputThatOverlapsItself) {
   rng random(1);
   for (int round = 0; round < 5000; ++round) {
     const matrix a = random_block(random);
-    const matrix b = random_block(random);
     const auto of_a = addresses(a);
-    const auto of_b = addresses(b);
-    const bool shares = std::any_of(of_a.begin(), of_a.end(), [&](const float* at) { return of_b.count(at) != 0; });
-    ASSERT_TRUE(may_overlap(a, b) || !shares) << round;
     if (std::adjacent_find(of_a.begin(), of_a.end()) != of_a.end()) {
       EXPECT_REFUSED(detail::check_output("op", {"a", a}), "overlap itself");
     }
   }
+}
+
+TEST_F(Checks, FindExactlyTheViewsThatShareAByte) {
+  rng random(3);
+  int interleaved = 0;
+  for (int round = 0; round < 10'000; ++round) {
+    detail::tensor<char, 3> views[2];
+    index_t element_bytes[2];
+    std::vector<int> owners(4096);
+    for (int v = 0; v < 2; ++v) {
+      element_bytes[v] = random.pick({3, 4, 4, 4, 8});
+      const index_t start = 4 * random.between(0, 24);
+      layout where;
+      for (int i = 0; i < 3; ++i) {
+        where.extents.push_back(views[v].extent[i] = random.between(1, 4));
+        where.strides.push_back(views[v].stride[i] = random.pick({0, 1, 2, 6, 9, 40, random.between(1, 50)}));
+      }
+      views[v].data = reinterpret_cast<char*>(memory.data()) + start;
+      for (const index_t place : where.places()) {
+        for (index_t byte = 0; byte < element_bytes[v]; ++byte) {
+          owners[start + place * element_bytes[v] + byte] |= 1 << v;
+        }
+      }
+    }
+    detail::operand a("a", views[0]);
+    detail::operand b("b", views[1]);
+    a.element_bytes = element_bytes[0];
+    b.element_bytes = element_bytes[1];
+    const bool shares = std::count(owners.begin(), owners.end(), 3) != 0;
+    ASSERT_EQ(detail::may_overlap(a, b), shares) << round;
+    const index_t distance = views[1].data - views[0].data;
+    interleaved += !shares && distance < a.span_bytes() && -distance < b.span_bytes() ? 1 : 0;
+  }
+  EXPECT_GT(interleaved, 1000);
+}
+
+TEST_F(Checks, AcceptSlicesThatInterleaveAtAnySize) {
+  EXPECT_FALSE(may_overlap(block(0, 4, 4, 9, 2), block(1, 4, 4, 9, 2)));
+  const auto half = [&](index_t offset) {
+    return detail::tensor<float, 3>{memory.data() + offset, {3, 4, 3}, {40, 6, 1}};
+  };
+  EXPECT_FALSE(detail::may_overlap({"a", half(0)}, {"b", half(3)}));
+  EXPECT_TRUE(detail::may_overlap({"a", half(0)}, {"b", half(2)}));
+
+  constexpr index_t n = 1'000'000;
+  EXPECT_FALSE(may_overlap(block(0, n, n, 2 * n + 1, 2), block(1, n, n, 2 * n + 1, 2)));
+  EXPECT_FALSE(may_overlap(block(0, n, 5, 2 * 11, 1), block(5, n, 6, 3 * 11, 1)));
+  EXPECT_FALSE(may_overlap(block(0, 1, n, 0, n + 1), block(1, 1, n - 1, 0, n + 1)));
+  EXPECT_TRUE(may_overlap(block(0, 1, n, 0, n + 1), block(7, n, 1, n, 0)));
+}
+
+TEST_F(Checks, TakeAnOverlapForGrantedWhereTheSearchIsTooLong) {
+  // The two would first meet at n (n + 1), just past the end of the first.
+  const auto apart = [&](index_t n) { return !may_overlap(block(0, 1, n, 0, n + 1), block(n, 1, n, 0, n)); };
+  EXPECT_TRUE(apart(1000));
+  EXPECT_FALSE(apart(1'000'000));
 }
 
 TEST_F(Checks, AcceptAllDisjointBlocksOfOneMatrix) {
@@ -98,6 +153,35 @@ TEST_F(Checks, AlignALentWorkspaceInsideItsSpan) {
     EXPECT_TRUE(scratch.at<std::byte>() >= data && scratch.at<std::byte>(100) <= data + lent);
   }
   EXPECT_REFUSED(detail::workspace("op", {nullptr, {start, lent - 1}}, 100), "workspace has 354 bytes", "needs 355");
+}
+
+template <class T, class S>
+auto beta_for(const S& s) {
+  return detail::to_scalar<detail::canonical_t<T>>("op", "beta", s);
+}
+
+TEST(Scalars, MustNotRoundToInfinityOrZero) {
+  EXPECT_EQ(beta_for<f32>(0x1.fffffefp127), 0x1.fffffep127F);
+  EXPECT_REFUSED(beta_for<f32>(0x1.ffffffp127), "kronkit::op: beta", "range of float");
+  EXPECT_EQ(beta_for<f32>(-0x1.1p-150), -0x1p-149F);
+  EXPECT_REFUSED(beta_for<f32>(-0x1p-150), "beta");
+  EXPECT_REFUSED(beta_for<c64>(-1e39), "-1e+39");
+  EXPECT_REFUSED(beta_for<c64>(double2{1, 1e-46}), "1e-46");
+  EXPECT_REFUSED(beta_for<c64>(std::complex<double>(1e39, 0)), "1e+39");
+  EXPECT_REFUSED(beta_for<bf16>(1e39), "range of float");
+  EXPECT_EQ(beta_for<f16>(1e-30), 1e-30F);
+  EXPECT_EQ(beta_for<f64>(1e39), 1e39);
+  if (std::numeric_limits<long double>::max_exponent > 1024) {
+    EXPECT_REFUSED(beta_for<f64>(std::ldexp(1.0L, 1024)), "range of double");
+  }
+}
+
+TEST(Scalars, MayBeZeroOrNotFiniteOrWrapAround) {
+  EXPECT_EQ(beta_for<f32>(0.0), 0);
+  EXPECT_TRUE(std::isinf(beta_for<f32>(std::numeric_limits<double>::infinity())));
+  EXPECT_TRUE(std::isnan(beta_for<f32>(std::numeric_limits<double>::quiet_NaN())));
+  EXPECT_EQ(beta_for<f32>(make_value<f16>(-3)), -3);
+  EXPECT_EQ(beta_for<i32>((index_t{1} << 32) + 5), 5U);
 }
 
 TEST(Errors, OfCudaKeepTheirCodeAndAreReportedOnce) {

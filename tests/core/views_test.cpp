@@ -54,6 +54,20 @@ TEST_F(Views, TransposeTheirLastTwoIndices) {
   static_assert(decltype(transposed(fixed))::static_extent(0) == 3);
 }
 
+TEST_F(Views, RepeatAlongAStrideOfZero) {
+  const auto repeated = strided(p, {2, 3, 4}, {0, 0, 1});
+  EXPECT_EQ(layout_of(repeated), "2x3x4 strides 0,0,1");
+  EXPECT_EQ(layout_of(adjoint(repeated)), "2x4x3 strides 0,1,0");
+  EXPECT_EQ(&repeated(1, 2, 0), p);
+
+  const auto transposed_with = [&](auto extents) {
+    const auto mapping = detail::strided_mapping(extents, cuda::std::array<int, 2>{5, 0});
+    return layout_of(transposed(cuda::std::mdspan(p, mapping)));
+  };
+  EXPECT_EQ(transposed_with(cuda::std::extents<int, 2, 3>()), "3x2 strides 0,5");
+  EXPECT_EQ(transposed_with(cuda::std::extents<int, 2, cuda::std::dynamic_extent>(3)), "3x2 strides 0,5");
+}
+
 TEST_F(Views, MayBeEmptyAndNull) {
   const float* null = nullptr;
   EXPECT_TRUE(transposed(row_major(null, 3, 0)).empty());
@@ -78,9 +92,15 @@ TEST_F(Views, RefuseImpossibleSizes) {
   EXPECT_REFUSED(row_major(p, 3, 4, ld{3}), "leading dimension 3", "4");
   EXPECT_REFUSED(col_major(p, 3, 4, ld{2}), "leading dimension 2", "3");
   EXPECT_REFUSED(row_major(p, 4, 4, ld{index_t{1} << 62}), "overflows");
-  EXPECT_REFUSED(strided(p, {2, 2}, {0, 1}), "strided", "stride 0");
   EXPECT_REFUSED(strided(p, {2, 2}, {2, -1}), "strided", "stride -1");
   EXPECT_REFUSED(matrices<4>(p, index_t{1} << 60), "matrices", "overflows");
+}
+
+TEST_F(Views, ReachTheirLimits) {
+  EXPECT_EQ(row_major(p, INT64_MAX - 1).extent(0), INT64_MAX - 1);
+  EXPECT_REFUSED(row_major(p, INT64_MAX), "overflows");
+  EXPECT_EQ(layout_of(row_major(p, 3, 4, ld{4})), "3x4 strides 4,1");
+  EXPECT_EQ(layout_of(col_major(p, 3, 4, ld{3})), "3x4 strides 1,3");
 }
 
 template <class T>
@@ -128,6 +148,9 @@ TEST_F(Operators, HaveOneToSixtyFourFactors) {
 }
 
 TEST_F(Operators, RefuseImpossibleSizes) {
+  EXPECT_EQ(identity<float>(INT64_MAX - 1).rows(), INT64_MAX - 1);
+  EXPECT_REFUSED(identity<float>(INT64_MAX), "identity", "overflows");
+  EXPECT_EQ(kronecker(std::vector(62, row_major(p, 2, 2))).rows(), index_t{1} << 62);
   EXPECT_REFUSED(kronecker(std::vector(63, row_major(p, 2, 2))), "kronecker", "overflows", "factor 62");
   EXPECT_REFUSED(identity<float>(-1), "identity", "negative");
   EXPECT_REFUSED(kronecker_sum(row_major(p, 2, 2), row_major(p, 2, 3)), "kronecker_sum", "factor 1 (2 x 3)", "square");

@@ -91,6 +91,30 @@ TEST(DiagOfIntegers, SharesAnInputWithoutABatchIndex) {
   EXPECT_EQ(back.read(), (std::vector<T>{7, -8, 7, -8}));
 }
 
+TEST(DiagOfIntegers, SharesABatchOfOne) {
+  using T = i32;
+  const auto v = input<T>(packed({1, 2}), {7, -8});
+  const auto d = output<T>(packed({2, 2, 2}));
+  const auto back = output<T>(packed({2, 2}));
+  diag_embed(v.view<2>(), d.view<3>());
+  diag_extract(row_major(d.data(), 1, 2, 2), back.view<2>());
+  EXPECT_EQ(d.read(), (std::vector<T>{7, 0, 0, -8, 7, 0, 0, -8}));
+  EXPECT_EQ(back.read(), (std::vector<T>{7, -8, 7, -8}));
+}
+
+TEST(DiagOfIntegers, EndsAtTheCorners) {
+  using T = i32;
+  const auto d = input<T>(packed({2, 3}), {1, 2, 3, 4, 5, 6});
+  const auto v = output<T>(packed({2}));
+  diag_extract(d.view<2>(), row_major(v.data(), 1), offset{2});
+  diag_extract(d.view<2>(), row_major(v.data() + 1, 1), offset{-1});
+  for (const int k : {3, -2}) {
+    diag_extract(d.view<2>(), row_major(v.data(), 0), offset{k});
+    EXPECT_REFUSED(diag_extract(d.view<2>(), row_major(v.data(), 1), offset{k}), "0 elements");
+  }
+  EXPECT_EQ(v.read(), (std::vector<T>{3, 4}));
+}
+
 // With this pitch V looks packed along the rows of D, but its last padding is not allocated.
 TEST(DiagOfIntegers, FetchesNothingPastPaddedVectors) {
   using T = i32;

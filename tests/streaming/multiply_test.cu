@@ -101,6 +101,53 @@ TYPED_TEST(Multiply, EveryOffsetAndRaggedLength) {
   }
 }
 
+template <class T>
+class MultiplyRange : public testing::Test {};
+TYPED_TEST_SUITE(MultiplyRange, wide_range_types, by_type_name);
+
+// Only some rows are extreme, so that a thread meets one after it has begun to write, and in place.
+TYPED_TEST(MultiplyRange, IsThatOfTheResult) {
+  using T = TypeParam;
+  constexpr index_t rows = 150;
+  constexpr index_t cols = 301;
+  rng random(2);
+  for (const index_t sign : {-1, 1}) {
+    const index_t power = sign * (sizeof(part_t<T>) == 8 ? 840 : 84);
+    for (const index_t y_cols : {index_t{1}, cols}) {
+      const T alpha = random_value<T>(random);
+      std::vector<T> x = random_values<T>(random, rows * cols);
+      std::vector<T> y = random_values<T>(random, rows * y_cols);
+      std::vector<precise> expected(rows * cols);
+      for (index_t i = 0; i < rows * cols; ++i) {
+        expected[i] = to_reference(alpha) * to_reference(x[i]) * to_reference(y[i / cols * y_cols + i % y_cols]);
+      }
+      for (index_t row = 0; row < rows; ++row) {
+        const index_t x_power = random.pick({0, 0, 0, 0, power * 2 / 3, -power / 3});
+        const auto scale_row = [row](std::vector<T>& values, index_t length, index_t by) {
+          std::for_each_n(values.begin() + row * length, length, [by](T& v) { v = times_power_of_two(v, by); });
+        };
+        scale_row(x, cols, x_power);
+        scale_row(y, y_cols, -x_power - power / 2);
+      }
+      const auto second = input(packed({rows, y_cols}), y);
+      for (const bool swaps : {false, true}) {
+        const auto z = output(packed({rows, cols}), x);
+        const auto X = z.template view<2>();
+        const auto Y = second.template view<2>();
+        multiply(times_power_of_two(alpha, power), swaps ? Y : X, swaps ? X : Y, X);
+        EXPECT_TRUE(matches(times_power_of_two(z.read(), -power / 2), expected, rounding_bound<T>(2)));
+      }
+    }
+  }
+}
+
+TEST(MultiplyCase, LetsAlphaRescueAProductThatWouldOverflow) {
+  const auto x = input(packed({100}), std::vector<f32>(100, 0x1p100F));
+  const auto z = output<f32>(packed({100}));
+  multiply(0x1p-100, x.view<1>(), x.view<1>(), z.view<1>());
+  EXPECT_EQ(z.read(), x.read());
+}
+
 TEST(MultiplyCase, InPlaceStoresAfterItReads) {
   using T = std::complex<float>;
   constexpr index_t n = 5001;
@@ -113,6 +160,19 @@ TEST(MultiplyCase, InPlaceStoresAfterItReads) {
   EXPECT_EQ(over_x([&](auto x) { multiply(x, y.view<1>(), x); }), std::vector<T>(n, {-5, 10}));
   EXPECT_EQ(over_x([&](auto x) { multiply(x, x, x, cudaStream_t{}); }), std::vector<T>(n, {-3, 4}));
   EXPECT_EQ(over_x([&](auto x) { multiply(x, conjugated(x), x); }), std::vector<T>(n, {5, 0}));
+}
+
+TEST(MultiplyCase, WritesBetweenTheElementsOfItsInput) {
+  const auto a = output<f32>(packed({9}), {1, 0, 2, 0, 9, 3, 0, 4, 0});
+  const auto even = strided(a.data(), {2, 2}, {5, 2});
+  multiply(even, even, strided(a.data() + 1, {2, 2}, {5, 2}));
+  EXPECT_EQ(a.read(), (std::vector<f32>{1, 1, 2, 4, 9, 3, 9, 4, 16}));
+}
+
+TEST(MultiplyCase, WorksInPlaceUnderAnotherRank) {
+  const auto a = output<f32>(packed({2}), {2, 3});
+  multiply(a.view<1>(), row_major(a.data(), 1, 1, 2), row_major(a.data(), 1, 2));
+  EXPECT_EQ(a.read(), (std::vector<f32>{4, 9}));
 }
 
 TEST(MultiplyCase, UsesFourMultiplies) {
@@ -153,6 +213,8 @@ TEST(MultiplyCase, RefusesBadArgumentsAndWritesNothing) {
   EXPECT_REFUSED(multiply(col_major(z.data(), 2, 3), X, Z), "overlaps x");
   EXPECT_REFUSED(multiply(row_major(reinterpret_cast<float*>(z.data()), 2, 3), X, Z), "overlaps x");
   EXPECT_REFUSED(multiply(X, row_major(static_cast<T*>(nullptr), 3), Z), "y (3)", "null");
+  EXPECT_REFUSED(multiply(1e39, X, X, Z), "multiply", "alpha", "1e+39");
+  EXPECT_REFUSED(multiply(1e-46, X, X, Z), "multiply", "alpha", "1e-46");
   EXPECT_TRUE(z.is_untouched());
 }
 

@@ -32,6 +32,7 @@ struct matrix_grid {
   item_grid items;
   index_t row_stride = 0;
   index_t column_stride = 0;
+  bool backward = false;  ///< Whether the items were turned round, which a stride of 0 would not show.
 
   [[nodiscard]] index_t line_stride() const { return larger(row_stride, column_stride); }
   [[nodiscard]] index_t element_stride() const { return smaller(row_stride, column_stride); }
@@ -68,6 +69,9 @@ struct call {
   item_grid exponents;
   offset_vector offsets;
 
+  /// Of the exponents of a partial product.
+  [[nodiscard]] index_t exponent_bytes() const { return has_exponents ? item.size * index_t{sizeof(std::int64_t)} : 0; }
+
   [[nodiscard]] bool writes_nothing() const {
     return chains == 0 || item.size == 0 || (kind == task::scan && length == 0);
   }
@@ -75,9 +79,10 @@ struct call {
 
 inline namespace KRONKIT_TARGET {
 
-/// Runs a checked call on matrices of the canonical type T. A StaticSize other than 0 builds only that size's kernels.
-template <class T, int StaticSize>
-void multiply_chains(const call& request, const options& settings);
+/// Runs a checked call on matrices of the canonical type T. A StaticSize other than 0 instantiates only that size's
+/// kernels. Scaled says whether the call has exponents.
+template <class T, int StaticSize, bool Scaled>
+KRONKIT_ENTRY_POINT void multiply_chains(const call& request, const options& settings);
 
 }  // namespace KRONKIT_TARGET
 }  // namespace kronkit::detail::chain

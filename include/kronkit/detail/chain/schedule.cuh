@@ -9,7 +9,6 @@
 #include <kronkit/detail/core/workspace.hpp>
 
 #include <cstddef>
-#include <cstdint>
 
 namespace kronkit::detail::chain {
 
@@ -27,7 +26,9 @@ class schedule {
 
   [[nodiscard]] pass pass_at(int i) const {
     if (i < plan_.top) {
-      return runs_of(i, plan_.levels[i + 1].run, partials(i + 1));
+      pass job = runs_of(i, plan_.levels[i + 1].run, partials(i + 1));
+      job.writes_partials = true;
+      return job;
     }
     const sequence output = make_sequence(request_.output, request_.exponents, request_.item, tile_);
     pass last = request_.kind == task::reduce ? runs_of(plan_.top, plan_.levels[plan_.top].length, output)
@@ -37,7 +38,7 @@ class schedule {
   }
 
   [[nodiscard]] arch::launch_shape grid_for(const pass& job) const {
-    const index_t warps = ceil_div(job.jobs, warp_size >> job.team_shift);
+    const index_t warps = ceil_div(job.jobs, warp_size >> job.subwarp_shift);
     const int fitting = 1 << floor_log2(max_shared_bytes_per_block / warp_bytes_);
     const auto per_block = static_cast<int>(smaller<index_t>(warps, smaller(fitting, max_warps_per_block)));
     return {ceil_div(warps, per_block), per_block * warp_size, per_block * warp_bytes_};
@@ -51,18 +52,18 @@ class schedule {
     };
     const item_shape item = request_.item;
     return make_sequence({grid(nodes.items_at, item.bytes()), item.line_bytes(), item.element_bytes},
-                         request_.has_exponents ? grid(nodes.exponents_at, sizeof(std::int64_t)) : item_grid{}, item,
-                         tile_);
+                         request_.has_exponents ? grid(nodes.exponents_at, request_.exponent_bytes()) : item_grid{},
+                         item, tile_);
   }
 
   [[nodiscard]] sequence items_of(int i) const {
     return i > 0 ? partials(i) : make_sequence(request_.input, {}, request_.item, tile_);
   }
 
-  void size_teams(pass& job, index_t typical_length) const {
-    const int lanes = team_size(tile_, typical_length);
-    job.team_shift = floor_log2(lanes);
-    job.team_slots = tile_.slot_count * lanes / warp_size;
+  void size_subwarps(pass& job, index_t typical_length) const {
+    const int lanes = subwarp_size(tile_, typical_length);
+    job.subwarp_shift = floor_log2(lanes);
+    job.subwarp_slots = tile_.slot_count * lanes / warp_size;
   }
 
   /// Reduces each run of level i to one item of `output`.
@@ -75,10 +76,9 @@ class schedule {
     job.size = request_.item.size;
     job.tile = tile_;
     job.warp_bytes = warp_bytes_;
-    job.has_exponents = request_.has_exponents;
     job.levels[0] = items_of(i);
     job.output = output;
-    size_teams(job, run);
+    size_subwarps(job, run);
     return job;
   }
 
@@ -95,7 +95,7 @@ class schedule {
     if (job.kind == task::reduce_segments) {
       job.jobs = request_.chains;
       job.offsets = request_.offsets;
-      size_teams(job, ceil_div(request_.length, request_.chains));
+      size_subwarps(job, ceil_div(request_.length, request_.chains));
     }
     return job;
   }

@@ -7,6 +7,7 @@
 #include <kronkit/detail/core/access.hpp>
 #include <kronkit/detail/core/integer.hpp>
 
+#include <cstdint>
 #include <cstdlib>
 
 namespace kronkit::detail::chain {
@@ -20,6 +21,14 @@ struct step {
   [[nodiscard]] bool keeps_alignment() const { return global % vector_bytes == 0 && shared % vector_bytes == 0; }
 };
 
+/// Which item of a grid.
+struct position {
+  index_t chain;
+  index_t item;
+
+  [[nodiscard]] KRONKIT_HOST_DEVICE position operator+(int items) const { return {chain, item + items}; }
+};
+
 struct sequence {
   item_grid items;
   item_grid exponents;
@@ -31,7 +40,12 @@ struct sequence {
   bool transposed = false;  ///< Lines are columns.
   bool backward = false;    ///< A tile keeps the order of memory, so its last item comes first.
   bool contiguous = false;  ///< At both ends, so that a tile is one row.
-  bool vectorized = false;  ///< Rows divide into aligned vectors, if the first does.
+  bool vectorized = false;  ///< Rows divide into aligned 16-byte vectors, if the first does.
+
+  [[nodiscard]] KRONKIT_HOST_DEVICE bool has_exponents() const { return exponents.data != nullptr; }
+  [[nodiscard]] KRONKIT_HOST_DEVICE std::int64_t* exponents_at(position where) const {
+    return reinterpret_cast<std::int64_t*>(exponents.at(where.chain, where.item));
+  }
 };
 
 inline sequence make_sequence(const matrix_grid& grid, const item_grid& exponents, item_shape item,
@@ -45,7 +59,7 @@ inline sequence make_sequence(const matrix_grid& grid, const item_grid& exponent
                   {is_matrix ? grid.element_stride() : item.element_bytes, tile.element_pitch},
                   fast_divisor(item.line_bytes())};
   result.transposed = grid.row_stride < grid.column_stride;
-  result.backward = grid.items.item_stride < 0;
+  result.backward = grid.backward;
   result.interleaved = is_interleaved(grid, item);
   if (result.interleaved) {
     result.row = result.element;

@@ -3,68 +3,19 @@
 
 #include <kronkit/detail/arch/device.hpp>
 #include <kronkit/detail/core/integer.hpp>
-#include <kronkit/detail/core/tensor.hpp>
+#include <kronkit/detail/core/operand.hpp>
+#include <kronkit/detail/core/overlap.hpp>
 #include <kronkit/error.hpp>
 
 #include <cstdint>
+#include <cstdio>
+#include <limits>
 #include <string>
+#include <type_traits>
 
 namespace kronkit::detail {
 
 inline constexpr std::uintptr_t least_page_bytes = 4096;
-
-/// A named tensor without its types, so that the checks compile once. It points into the tensor that it describes.
-struct operand {
-  const char* name;
-  int number = -1;  ///< Which of several, as in "factor 2".
-  const void* data;
-  index_t element_bytes;
-  index_t alignment;
-  int rank;
-  const index_t* extent;
-  const index_t* stride;
-
-  /// `shown_rank` leaves out the indices that were added in front of the user's own.
-  template <class T, int Rank>
-  operand(const char* name, const tensor<T, Rank>& t, int shown_rank = Rank)
-      : name(name),
-        data(t.data),
-        element_bytes(sizeof(T)),
-        alignment(alignof(real_t<std::remove_const_t<T>>)),
-        rank(shown_rank),
-        extent(t.extent + (Rank - shown_rank)),
-        stride(t.stride + (Rank - shown_rank)) {}
-
-  [[nodiscard]] bool empty() const {
-    for (int i = 0; i < rank; ++i) {
-      if (extent[i] == 0) {
-        return true;
-      }
-    }
-    return false;
-  }
-
-  /// "X (3 x 4)"
-  [[nodiscard]] std::string describe() const {
-    std::string text = std::string(name) + (number < 0 ? "" : " " + std::to_string(number)) + " (";
-    for (int i = 0; i < rank; ++i) {
-      text += (i == 0 ? "" : " x ") + std::to_string(extent[i]);
-    }
-    return text + ")";
-  }
-
-  /// Bytes from the first element to just past the last, counting only strides below `period`. Saturates.
-  [[nodiscard]] index_t span_bytes(index_t period = INT64_MAX) const {
-    index_t span = element_bytes;
-    for (int i = 0; i < rank; ++i) {
-      const index_t step = saturating_product(stride[i], element_bytes);
-      if (step < period || period == INT64_MAX) {
-        span += smaller(saturating_product(extent[i] - 1, step), INT64_MAX - span);
-      }
-    }
-    return span;
-  }
-};
 
 /// Refuses an operand that a kernel could not address: too large, null, misaligned, or not on this device.
 /// Memory is mapped in whole pages, so the driver is not asked again about the page of a pointer that is `reachable`.
@@ -113,6 +64,11 @@ inline void check_output(const char* operation, const operand& y) {
   }
 }
 
+/// Whether an input's index fits the output's. An extent of 1 repeats.
+constexpr bool broadcasts(index_t input_extent, index_t output_extent) {
+  return input_extent == 1 || input_extent == output_extent;
+}
+
 /// Whether both name the same elements under the same indices, as an in-place call does.
 inline bool is_same_view(const operand& a, const operand& b) {
   if (a.data != b.data || a.element_bytes != b.element_bytes) {
@@ -128,37 +84,6 @@ inline bool is_same_view(const operand& a, const operand& b) {
   return true;
 }
 
-/// Whether, modulo `period` bytes, the two fall into separate windows, as side-by-side blocks of one matrix do.
-inline bool is_interleaved(const operand& a, const operand& b, index_t distance, index_t period) {
-  for (const operand* x : {&a, &b}) {
-    for (int i = 0; i < x->rank; ++i) {
-      const index_t step = x->stride[i] * x->element_bytes;
-      if (step >= period && step % period != 0) {
-        return false;
-      }
-    }
-  }
-  const index_t start = (distance % period + period) % period;
-  return a.span_bytes(period) <= start && b.span_bytes(period) <= period - start;
-}
-
-/// False only when the two certainly share no byte. Both have passed check_input.
-inline bool may_overlap(const operand& a, const operand& b) {
-  const auto distance =
-      static_cast<index_t>(reinterpret_cast<std::uintptr_t>(b.data) - reinterpret_cast<std::uintptr_t>(a.data));
-  if (a.empty() || b.empty() || distance >= a.span_bytes() || -distance >= b.span_bytes()) {
-    return false;
-  }
-  for (const operand* x : {&a, &b}) {
-    for (int i = 0; i < x->rank; ++i) {
-      if (x->stride[i] > 0 && is_interleaved(a, b, distance, x->stride[i] * x->element_bytes)) {
-        return false;
-      }
-    }
-  }
-  return true;
-}
-
 inline void check_disjoint(const char* operation, const operand& output, const operand& input) {
   if (may_overlap(output, input)) {
     refuse(operation, "the output " + output.describe() + " overlaps " + input.describe());
@@ -169,6 +94,45 @@ inline void check_disjoint(const char* operation, const operand& output, const o
 inline void check_disjoint_or_same(const char* operation, const operand& output, const operand& input) {
   if (!is_same_view(output, input)) {
     check_disjoint(operation, output, input);
+  }
+}
+
+/// A real number, or one part of a complex one, rounded to Real. Refuses one that would become Inf or 0.
+template <class Real, class Number>
+Real narrowed(const char* operation, const char* name, Number given) {
+  const auto rounded = static_cast<Real>(given);
+  if constexpr (std::is_floating_point_v<Number> && sizeof(Number) > sizeof(Real)) {
+    const auto is_finite = [](auto x) { return (x < 0 ? -x : x) <= -std::numeric_limits<decltype(x)>::lowest(); };
+    if (is_finite(rounded) != is_finite(given) || (rounded == 0) != (given == 0)) {
+      char digits[32];
+      static_cast<void>(std::snprintf(digits, sizeof digits, "%Lg", static_cast<long double>(given)));
+      refuse(operation, std::string(name) + " holds " + digits + ", which is outside the range of " +
+                            (sizeof(Real) == 4 ? "float" : "double"));
+    }
+  }
+  return rounded;
+}
+
+/// A user's alpha or beta, for operands of canonical type T. An integer may be of any width: the result wraps around,
+/// so the bits that are cut off could not change it.
+template <class T, class S>
+accumulator_t<T> to_scalar(const char* operation, const char* name, const S& s) {
+  static_assert(std::is_arithmetic_v<S> || is_element_v<S>,
+                "kronkit: alpha and beta must be real or complex numbers on the host.");
+  static_assert(is_complex_v<T> || !is_complex_v<canonical_t<S>>,
+                "kronkit: a complex alpha or beta cannot scale real operands.");
+  static_assert(!std::is_integral_v<T> || std::is_integral_v<S>,
+                "kronkit: integer operands need an integer alpha and beta.");
+  using real = real_t<accumulator_t<T>>;
+  const auto part = [&](auto given) { return narrowed<real>(operation, name, given); };
+  if constexpr (std::is_same_v<S, float2> || std::is_same_v<S, double2>) {
+    return convert<T>(complex<real>{part(s.x), part(s.y)});
+  } else if constexpr (is_complex_v<canonical_t<S>>) {
+    return convert<T>(complex<real>{part(s.real()), part(s.imag())});
+  } else if constexpr (is_half_v<S>) {
+    return convert<accumulator_t<T>>(s);
+  } else {
+    return convert<accumulator_t<T>>(part(s));
   }
 }
 
