@@ -254,6 +254,15 @@ TEST_F(Interface, ABatchOfOneIsShared) {
   EXPECT_EQ(y.read(), A_S_x);
 }
 
+TEST_F(Interface, MatmulRepeatsAVectorWithAStrideOfZero) {
+  const auto ones = strided(x.data(), {2}, {0});
+  const auto sums = vector_of(2);
+  matmul(*A, ones, *sums);
+  EXPECT_EQ(sums.read(), (floats{3, 7}));
+  matmul(ones, *A, *sums);
+  EXPECT_EQ(sums.read(), (floats{4, 6}));
+}
+
 template <std::size_t... Index>
 auto cube_of_twos(float* data, std::index_sequence<Index...> /*indices*/) {
   return row_major(data, (static_cast<void>(Index), 2)...);

@@ -222,6 +222,27 @@ TEST_P(GemmKernel, OfAnyThreeSizes) {
   });
 }
 
+// Edges, where some warps take the general loop beside others that interleave, and a last stage that is short.
+TEST_P(GemmKernel, InterleavesItsCopies) {
+  index_t interleaved = 0;
+  for (index_t i = 0; i < 400 && interleaved < scaled(5, 30) && !HasFailure(); ++i) {
+    const index_t unit = random.pick({1, 8});
+    const auto draw = [&](index_t least, index_t most) { return unit * random.between(least / unit, most / unit); };
+    product_case job{{dense(draw(56, scaled(140, 600)), draw(130, scaled(200, 600)))}, draw(100, scaled(140, 600))};
+    job.layout = random.one_in(2) ? storage::contiguous_vectors : storage::interleaved_vectors;
+    job.on_left = random.one_in(2);
+    job.sparse = is_16_bit();
+    job.non_finite = !is_integer() && random.one_in(4) ? 1 : 0;
+    job.math = random.one_in(3) ? math_mode::ffma : math_mode::ieee;
+    job.steer = {"gemm", random.bits(), 300};
+    job.wanted = "interleaved";
+    const outcome found = run_case(GetParam(), job, random);
+    EXPECT_TRUE(found.is_right);
+    interleaved += found.plan.find(job.wanted) != std::string::npos ? 1 : 0;
+  }
+  EXPECT_GT(interleaved, 0);
+}
+
 TEST_P(GemmKernel, SplitsALongSum) {
   for (index_t i = 0; i < scaled(4, 20); ++i) {
     product_case job{{dense(random.between(1, 20), random.between(4000, scaled(5000, 70'000))), diagonal_of(2)},

@@ -42,6 +42,7 @@ std::string describe(const product_case& job) {
   note(job.has_beta, " beta");
   note(job.in_place, " in-place");
   note(job.lends_workspace, " lent");
+  note(job.repeats, " repeating");
   note(job.non_finite > 0, " non-finite");
   note(job.imbalance > 0, " imbalanced");
   note(job.math == math_mode::ffma, " ffma");
@@ -104,14 +105,15 @@ class trial {
   }
 
   outcome run() {
-    const std::vector<T> x_values = draw_x();
+    std::vector<T> x_values = draw_x();
     const std::vector<T> old_y =
         job_.in_place ? x_values
                       : random_values<T>(random_, job_.has_beta ? job_.batch * job_.vectors * job_.out() : 0);
     rng same_draws = random_;
     const layout y_layout = draw_layout(job_.layout, random_, operand_extents(job_, &factor_spec::out, true));
-    const layout x_layout = draw_layout(job_.layout, job_.layout == storage::random ? random_ : same_draws,
-                                        operand_extents(job_, &factor_spec::in, !job_.shared_x));
+    layout x_layout = draw_layout(job_.layout, job_.layout == storage::random ? random_ : same_draws,
+                                  operand_extents(job_, &factor_spec::in, !job_.shared_x));
+    repeat_some(random_, job_.repeats ? x_layout.extents.size() : 0, x_layout, x_values);
     const device_array<T> y = output(y_layout, old_y);
     const device_array<T> separate_x = job_.in_place ? output<T>(packed({0})) : input(x_layout, x_values);
     const device_array<T>& x = job_.in_place ? y : separate_x;
@@ -124,7 +126,7 @@ class trial {
       } else {
         call(as_asked(kronecker(terms_)), x, y);
       }
-      verdict = matches(y.read(), expected(x_values, old_y), bound());
+      verdict = !is_wanted() ? verdict : matches(y.read(), expected(x_values, old_y), bound());
     } catch (const std::exception& error) {
       verdict = testing::AssertionFailure() << error.what();
     }
@@ -192,12 +194,14 @@ class trial {
       value = random_.one_in(spacing) ? random_value<U>(random_, scale) : make_value<U>(0);
     }
     spoil(values, job_.non_finite > 1 && random_.one_in(3) ? 1 : 0);
+    layout where = draw_layout(job_.layout, random_, extents);
+    repeat_some(random_, job_.repeats ? extents.size() : 0, where, values);
 
     std::vector<number>& entries = entries_.emplace_back(to_reference(values));
     if (spec.conjugated != job_.conjugated_operator) {
       std::transform(entries.begin(), entries.end(), entries.begin(), [](const number& z) { return conjugate(z); });
     }
-    device_array<U> array = input(draw_layout(job_.layout, random_, extents), values);
+    device_array<U> array = input(where, values);
     const auto conjugated_if_asked = [&](const factor<T>& f) { return spec.conjugated ? conjugated(f) : f; };
     const auto matrix = [&](auto view) -> factor<T> {
       const auto oriented = [&](auto v) { return stores_transposes() ? factor<T>(transposed(v)) : factor<T>(v); };
@@ -214,6 +218,7 @@ class trial {
     return made;
   }
 
+  [[nodiscard]] bool is_wanted() const { return plan_.find(job_.wanted) != std::string::npos; }
   [[nodiscard]] bool stores_transposes() const { return job_.on_left == job_.transposed_operator; }
 
   template <class Operator>
@@ -313,8 +318,10 @@ class trial {
   void multiply(const Operator& K, const X& x, const Y& y) {
     const auto run = [&](const auto& left, const auto& right, const auto& out) {
       plan_ = kron_matmul_plan(alpha_, left, right, beta_, out, settings());
-      kron_matmul(alpha_, left, right, beta_, out,
-                  lend(kron_matmul_workspace_bytes(alpha_, left, right, beta_, out, settings())));
+      if (is_wanted()) {
+        kron_matmul(alpha_, left, right, beta_, out,
+                    lend(kron_matmul_workspace_bytes(alpha_, left, right, beta_, out, settings())));
+      }
     };
     job_.on_left ? run(K, transposed(x), transposed(y)) : run(x, K, y);
   }

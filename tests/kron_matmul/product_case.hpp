@@ -9,6 +9,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace kronkit::test {
@@ -54,9 +55,11 @@ struct product_case {
   bool has_beta = false;
   bool in_place = false;
   bool lends_workspace = false;
-  bool sparse = false;  ///< Few entries are not zero, which makes the error bound tight even for 16-bit types.
-  int non_finite = 0;   ///< How many entries of X or of the factors are Inf or NaN.
-  int imbalance = 0;    ///< Each factor, and alpha, is off by a power of two up to this, which the others make up for.
+  bool repeats = false;  ///< X and the factors have strides of 0. It needs a dozen vectors at most.
+  bool sparse = false;   ///< Few entries are not zero, which makes the error bound tight even for 16-bit types.
+  int non_finite = 0;    ///< How many entries of X or of the factors are Inf or NaN.
+  int imbalance = 0;     ///< Each factor, and alpha, is off by a power of two up to this, which the others make up for.
+  std::string_view wanted = {};  ///< The case is run only if the text of its plan has this.
   math_mode math = math_mode::ieee;
   detail::kron_matmul::steering steer = {};
 

@@ -33,6 +33,21 @@ TEST_P(Products, WithIdentitiesAndDiagonals) {
   });
 }
 
+TEST_P(Products, OfOperandsWithStridesOfZero) {
+  for (index_t i = 0; i < cases && !HasFailure(); ++i) {
+    product_case job = draw_shape(typical, random.one_in(2), 3);
+    job.vectors = std::min<index_t>(job.vectors, random.between(1, 4));
+    job.batch = random.between(1, 3);
+    if (random.one_in(3)) {
+      draw_kinds(job);
+    }
+    draw_form(job);
+    job.repeats = true;
+    job.in_place = false;
+    check(job);
+  }
+}
+
 TEST_P(Products, OfKroneckerSums) {
   check_drawn(cases, [&] {
     product_case job = draw_shape(typical, true);

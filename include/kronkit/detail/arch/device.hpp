@@ -64,7 +64,11 @@ const auto& once_per_device(Query query) {
   if (ordinal >= max_devices) {
     refuse("options", "device " + std::to_string(ordinal) + " is past the limit of " + std::to_string(max_devices));
   }
-  std::call_once(flags[ordinal], [&] { results[ordinal] = query(ordinal); });
+  // Through plain pointers: g++ would export an instantiation of call_once for a lambda, although that is hidden.
+  void (*const fill)(void*, int) = [](void* asked, int device) {
+    results[device] = (*static_cast<Query*>(asked))(device);
+  };
+  std::call_once(flags[ordinal], fill, static_cast<void*>(&query), ordinal);
   return results[ordinal];
 }
 

@@ -2,9 +2,9 @@
 // neighbouring columns. Of each 8 x 8 block, lane 4 g + t holds row g in the columns 2t and 2t + 1.
 #pragma once
 
-#include <kronkit/detail/arch/mma.cuh>
 #include <kronkit/detail/core/integer.hpp>
 #include <kronkit/detail/core/scalar.hpp>
+#include <kronkit/detail/tile/atoms/dmma.cuh>
 
 #include <cuda_runtime.h>
 
@@ -83,8 +83,7 @@ class warp_matrix {
     store(own, conjugate, [](Number x, int) { return x; });
   }
 
-  /// The instruction's k index is free to permute, and with k = t and t + 4 standing for the columns 2t and 2t + 1, the
-  /// accumulators are the next left operand as they lie.
+  /// The accumulators are the next left operand as they lie.
   /// The padding is zeros. Where it meets an Inf it becomes NaN, but only in rows that are padding, and in rows that
   /// are already lost for good, so it never reaches a finite result.
   KRONKIT_DEVICE void multiply_by_dmma(const shared_matrix& operand) {
@@ -100,12 +99,12 @@ class warp_matrix {
       for (int block = 0; block < column_blocks * column_blocks; ++block) {
         const int k = block / column_blocks;
         const int j = block % column_blocks;
-        const double b[2] = {right_operand(operand, k, j, 0), right_operand(operand, k, j, 1)};
+        const tile::dmma_k8::pair b{{right_operand(operand, k, j, 0), right_operand(operand, k, j, 1)}};
         KRONKIT_UNROLL
         for (int band = 0; band < bands; ++band) {
           const int i = top + 2 * band;
-          const double a[4] = {value(i, k, 0), value(i + 1, k, 0), value(i, k, 1), value(i + 1, k, 1)};
-          arch::mma_m16n8k8(sums[band][j], a, b);
+          tile::dmma_k8::multiply(sums[band][j], {{value(i, k, 0), value(i, k, 1)}},
+                                  {{value(i + 1, k, 0), value(i + 1, k, 1)}}, b);
         }
       }
       KRONKIT_UNROLL

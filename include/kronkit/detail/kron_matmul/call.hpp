@@ -94,11 +94,10 @@ class shape_matcher {
 
   void match_batch(int unbatched_rank) {
     const dimension batch = from_back(y_, unbatched_rank);
-    const auto serves = [&](index_t extent) { return extent == 1 || extent == batch.extent; };
-    require(serves(from_back(x_, unbatched_rank).extent), "the batch sizes differ");
+    require(broadcasts(from_back(x_, unbatched_rank).extent, batch.extent), "the batch sizes differ");
     for (int i = 0; i < job_.leaf_count; ++i) {
       const leaf& factor = job_.leaves[i];
-      if (!serves(factor.batch)) {
+      if (!broadcasts(factor.batch, batch.extent)) {
         require(false, ("factor " + std::to_string(i) + " is a batch of " + std::to_string(factor.batch)).c_str());
       }
     }
@@ -276,9 +275,8 @@ template <bool Row, class View>
 auto as_matrix(const View& view) {
   if constexpr (View::rank() == 1) {
     const auto n = static_cast<index_t>(view.extent(0));
-    const auto stride = larger<index_t>(static_cast<index_t>(view.stride(0)), 1);
-    const cuda::std::layout_stride::mapping<dynamic_extents<2>> mapping(dynamic_extents<2>(Row ? 1 : n, Row ? n : 1),
-                                                                        sizes<2>{stride, stride});
+    const auto stride = static_cast<index_t>(view.stride(0));
+    const auto mapping = strided_mapping(dynamic_extents<2>(Row ? 1 : n, Row ? n : 1), sizes<2>{stride, stride});
     return cuda::std::mdspan(view.data_handle(), mapping, view.accessor());
   } else {
     return view;

@@ -114,8 +114,8 @@ std::size_t inspect(const problem& job, const options& settings, std::string* te
 }  // namespace kronkit::detail::kron_matmul
 
 /// Compiles kron_matmul, matmul and kron_apply for one element type, for files with KRONKIT_SEPARATE_COMPILATION.
-#define KRONKIT_INSTANTIATE_KRON_MATMUL(U)                                                     \
-  template std::size_t kronkit::detail::kron_matmul::inspect<kronkit::detail::canonical_t<U>>( \
-      const problem&, const options&, std::string*);                                           \
-  template void kronkit::detail::kron_matmul::run<kronkit::detail::canonical_t<U>>(            \
-      const problem&, const call_data<kronkit::detail::canonical_t<U>>&, const options&)
+#define KRONKIT_INSTANTIATE_KRON_MATMUL(U)                                                                  \
+  KRONKIT_INSTANTIATION(std::size_t kronkit::detail::kron_matmul::inspect<kronkit::detail::canonical_t<U>>( \
+      const problem&, const options&, std::string*));                                                       \
+  KRONKIT_INSTANTIATION(void kronkit::detail::kron_matmul::run<kronkit::detail::canonical_t<U>>(            \
+      const problem&, const call_data<kronkit::detail::canonical_t<U>>&, const options&))

@@ -72,11 +72,11 @@ inline namespace KRONKIT_TARGET {
 
 // Defined in dispatch.cuh. Y is not empty.
 template <class T>
-void run(const problem& job, const call_data<T>& call, const options& settings);
+KRONKIT_ENTRY_POINT void run(const problem& job, const call_data<T>& call, const options& settings);
 
 /// Returns the bytes of the plan's workspace, and gives its `text` unless that is null.
 template <class T>
-std::size_t inspect(const problem& job, const options& settings, std::string* text);
+KRONKIT_ENTRY_POINT std::size_t inspect(const problem& job, const options& settings, std::string* text);
 
 }  // namespace KRONKIT_TARGET
 }  // namespace kronkit::detail::kron_matmul

@@ -9,8 +9,6 @@
 #include <kronkit/detail/tile/factor.cuh>
 
 #include <cmath>
-#include <cstdint>
-#include <cstring>
 #include <type_traits>
 
 namespace kronkit::detail::tile {
@@ -25,9 +23,7 @@ KRONKIT_DEVICE int biased_log2(T x) {
     return larger(biased_log2(x.re), biased_log2(x.im));
   } else {
     using format = float_format<T>;
-    std::uint32_t words[sizeof(T) / 4];
-    std::memcpy(words, &x, sizeof x);
-    const auto log = static_cast<int>((words[sizeof(T) / 4 - 1] << 1U) >> (format::exponent_shift - 7));
+    const auto log = static_cast<int>(format::magnitude(x) >> (format::exponent_shift - 7));
     return log < (2 * format::bias + 1) * binade ? log : 0;
   }
 }

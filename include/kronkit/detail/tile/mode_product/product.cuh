@@ -184,8 +184,9 @@ KRONKIT_DEVICE void mode_product(const product_operands<T>& on) {
   if (on.step.kind == step_kind::simt) {
     with_constant<max_simt_size(sizeof(T))>(on.step.in, [&](auto in) { apply_simt<decltype(in)::value, Narrow>(on); });
   } else if constexpr (Narrow) {
-    with_constant<narrow_size / 4>(ceil_div(larger<int>(on.step.in, on.step.out), 4),
-                                   [&](auto quarters) { apply_narrow<Atom, 4 * decltype(quarters)::value>(on); });
+    with_constant<narrow_size / narrow_unit>(
+        ceil_div(larger<int>(on.step.in, on.step.out), narrow_unit),
+        [&](auto units) { apply_narrow<Atom, narrow_unit* decltype(units)::value>(on); });
   } else {
     apply_in_slices<Atom, element_columns<Atom>, fragments>(on);
   }

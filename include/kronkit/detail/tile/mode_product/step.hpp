@@ -14,6 +14,7 @@ namespace kronkit::detail::tile {
 /// The mode product has two instantiations. The narrow one takes factors up to this size: its loops are unrolled, and
 /// it leaves registers for more warps, which hide the latency of such short steps. The wide one takes any factor.
 inline constexpr int narrow_size = 16;
+inline constexpr int narrow_unit = 4;  ///< It pads both sizes of a factor to one multiple of this.
 
 /// Along N, for each warp: 64 registers of accumulators, and 80 where real doubles leave room for them.
 KRONKIT_HOST_DEVICE constexpr int most_fragments(atom_kind atom, int accumulator_bytes) {

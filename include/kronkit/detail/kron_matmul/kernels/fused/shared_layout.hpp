@@ -52,7 +52,8 @@ struct staged_shape {
   int bytes;
 
   staged_shape(const target& card, const tiled_axis& a, bool narrow)
-      : k_tiles(static_cast<int>(ceil_div(narrow ? a.chunk : a.in, tile::mma_k(card.atom)))),
+      : k_tiles(
+            static_cast<int>(ceil_div(narrow ? round_up(a.chunk, tile::narrow_unit) : a.in, tile::mma_k(card.atom)))),
         fragments(
             static_cast<int>(ceil_div(narrow ? a.chunk : tile::outputs_in_fragments(card, a.in, a.out), tile::mma_n))),
         bytes(k_tiles * tile::mma_k(card.atom) * fragments * tile::mma_n * card.operand_bytes()) {

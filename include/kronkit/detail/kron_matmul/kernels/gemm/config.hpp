@@ -43,7 +43,7 @@ struct config : proposal {
            std::to_string(kernel.panels[1 - kernel.x_side].rows) + " x " + std::to_string(kernel.stage_k) + ", X as " +
            (kernel.x_side == 0 ? "A" : "B") + ", warps " + std::to_string(kernel.m_warps.divisor) + " x " +
            std::to_string(kernel.n_warps.divisor) + " x " + std::to_string(kernel.k_warps) + ", K in " +
-           std::to_string(kernel.splits.base);
+           std::to_string(kernel.splits.base) + (kernel.interleaves ? ", interleaved" : "");
   }
 
  private:
@@ -107,7 +107,7 @@ struct config : proposal {
       made.offset = side * kernel.panels[0].bytes;
       made.bytes = panel_bytes(card, made.rows, kernel.stage_k);
       made.real = stored.is_stored_real;
-      made.unit = has_vectors ? copy_unit::vector
+      made.unit = has_vectors                                            ? copy_unit::vector
                   : is_widened || misalignment % card.element_bytes != 0 ? copy_unit::parts
                                                                          : copy_unit::element;
       made.width = made.unit == copy_unit::vector ? card.vector_width() : 1;
@@ -120,7 +120,8 @@ struct config : proposal {
         made.global_step =
             static_cast<unsigned>(stored.line_stride(card.element_bytes) * card.element_bytes * made.threads.lines);
         made.shared_step = (made.copies_along_k ? made.row_pitch : made.k_pitch) * made.threads.lines;
-        made.stage_skip = made.k_stride * kernel.stage_k - index_t{chosen.interleaved_copies(card, made.width)} * made.global_step;
+        made.stage_skip =
+            made.k_stride * kernel.stage_k - index_t{chosen.interleaved_copies(card, made.width)} * made.global_step;
       }
     }
   }
