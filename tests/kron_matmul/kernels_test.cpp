@@ -21,8 +21,10 @@ class Kernel : public Products {
     EXPECT_GE(found.passes_of(std::string(name_)), 1) << found.plan;
   }
 
-  /// Whether the card and the build run this type on the FP64 tensor cores.
-  bool has_dmma() { return run_case(GetParam(), {{square(200)}}, random).plan.find("(dmma)") != std::string::npos; }
+  /// Whether the card and the build run this type on an atom.
+  bool runs_on(const char* atom) {
+    return run_case(GetParam(), {{square(200)}}, random).plan.find(atom) != std::string::npos;
+  }
 
  private:
   std::string_view name_;
@@ -54,6 +56,34 @@ TEST_P(SmallKernel, OfManyVectorsWithTheirOwnFactors) {
     return job;
   });
 }
+
+struct DirectKernel : Kernel {
+  DirectKernel() : Kernel("direct") {}
+
+  void SetUp() override {
+    if (!runs_on("(dmma)") && !runs_on("(hmma)")) {
+      GTEST_SKIP() << "it needs tensor cores";
+    }
+  }
+};
+
+// The seed decides how many warps share a sum.
+TEST_P(DirectKernel, OfAnyThreeSizes) {
+  check_drawn(2 * cases, [&] {
+    const index_t in = random.between(1, random.pick({8, 40, 300}));
+    product_case job{{dense(random.one_in(2) && in <= 100 ? in : random.between(1, 50), in)}, random.between(1, 40)};
+    if (random.one_in(2)) {
+      job.factors.insert(job.factors.begin() + random.between(0, 1),
+                         dense(random.between(10, 14), random.between(10, 14)));
+      job.vectors = job.vectors / 8 + 1;
+    }
+    job.batch = random.between(1, 2);
+    job.non_finite = random.one_in(6) ? 1 : 0;
+    return job;
+  });
+}
+
+TEST_P(DirectKernel, OfSeveralTilesForEachWarp) { check_forms({square(20)}, scaled(2500, 100'000)); }
 
 struct FusedKernel : Kernel {
   FusedKernel() : Kernel("fused") {}
@@ -109,7 +139,7 @@ struct RowKernel : Kernel {
   RowKernel() : Kernel("row") {}
 
   void SetUp() override {
-    if (!has_dmma() || detail::arch::current_device().architecture < 90 || built_architecture() < 90) {
+    if (!runs_on("(dmma)") || detail::arch::current_device().architecture < 90 || built_architecture() < 90) {
       GTEST_SKIP() << "it needs DMMA and clusters";
     }
   }
@@ -166,7 +196,7 @@ struct ColumnKernel : Kernel {
   ColumnKernel() : Kernel("column") {}
 
   void SetUp() override {
-    if (is_complex() || !has_dmma()) {
+    if (is_complex() || !runs_on("(dmma)")) {
       GTEST_SKIP() << "it needs real numbers on DMMA";
     }
   }
@@ -257,6 +287,7 @@ TEST_P(GemmKernel, SplitsALongSum) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, SmallKernel, testing::ValuesIn(built_types()), name_of_type);
+INSTANTIATE_TEST_SUITE_P(, DirectKernel, testing::ValuesIn(built_types()), name_of_type);
 INSTANTIATE_TEST_SUITE_P(, FusedKernel, testing::ValuesIn(built_types()), name_of_type);
 INSTANTIATE_TEST_SUITE_P(, RowKernel, testing::ValuesIn(built_types()), name_of_type);
 INSTANTIATE_TEST_SUITE_P(, ColumnKernel, testing::ValuesIn(built_types()), name_of_type);

@@ -103,8 +103,8 @@ class Products : public testing::TestWithParam<std::string> {
   /// Half of the cases take the planner's own choice, and the others any kernels and tiles that accept them.
   virtual void check(product_case job) {
     if (random.one_in(2)) {
-      constexpr std::string_view kernels[] = {"", "fused", "gemm", "small"};
-      job.steer = {kernels[random.between(0, 3)], random.bits(), 200};
+      constexpr std::string_view kernels[] = {"", "fused", "gemm", "small", "direct"};
+      job.steer = {kernels[random.between(0, 4)], random.bits(), 200};
       job.math = random.one_in(4) ? math_mode::ffma : math_mode::ieee;
     }
     EXPECT_TRUE(run_case(GetParam(), job, random).is_right);

@@ -176,7 +176,7 @@ void expect_own_scales_right() {
 
 TEST_P(Range, OfHalfFactorsWhoseScalesDifferThroughABatch) { expect_own_scales_right<f16>(); }
 
-INSTANTIATE_TEST_SUITE_P(, Range, testing::Values("any", "small", "fused", "row", "column", "gemm"),
+INSTANTIATE_TEST_SUITE_P(, Range, testing::Values("any", "small", "fused", "row", "column", "gemm", "direct"),
                          [](const auto& kernel) { return std::string(kernel.param); });
 
 }  // namespace

@@ -6,7 +6,6 @@
 #include <kronkit/detail/core/integer.hpp>
 #include <kronkit/error.hpp>
 
-#include <cuda.h>
 #include <cuda_runtime.h>
 
 #include <cstddef>
@@ -47,7 +46,7 @@ inline void load(const void* kernel) {
     void* found = nullptr;
     check_cuda(cudaGetDriverEntryPointByVersion("cuKernelSetAttribute", &found, 12000, cudaEnableDefault, nullptr),
                "querying the driver");
-    return reinterpret_cast<decltype(&cuKernelSetAttribute)>(found);
+    return reinterpret_cast<cudaError_t (*)(cudaFuncAttribute, int, cudaKernel_t, int)>(found);
   }();
   const device_info& device = current_device();
   const relaxed_capture relaxed;
@@ -56,8 +55,7 @@ inline void load(const void* kernel) {
   cudaKernel_t handle = nullptr;
   check_cuda(cudaGetKernel(&handle, kernel), "loading a kernel");
   const int most = device.shared_bytes_per_block - static_cast<int>(attributes.sharedSizeBytes);
-  check_cuda(static_cast<cudaError_t>(
-                 set_attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, most, handle, device.ordinal)),
+  check_cuda(set_attribute(cudaFuncAttributeMaxDynamicSharedMemorySize, most, handle, device.ordinal),
              "raising a kernel's shared memory");
 }
 

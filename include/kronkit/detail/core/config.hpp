@@ -29,6 +29,9 @@
 #define KRONKIT_NVCC_PRAGMA(text)
 #endif
 
+// For a lambda so long that nvcc would call it, and keep what it captures in local memory.
+#define KRONKIT_INLINED __attribute__((always_inline))
+
 #define KRONKIT_RARELY(condition) (__builtin_expect(static_cast<long>(condition), 0) != 0)
 
 // Kernels, and every function that leads to one, live in `inline namespace KRONKIT_TARGET`. Its name spells the

@@ -3,6 +3,7 @@
 
 #include <kronkit/detail/kron_matmul/kernels/blas/kernel.cuh>
 #include <kronkit/detail/kron_matmul/kernels/column/kernel.cuh>
+#include <kronkit/detail/kron_matmul/kernels/direct/kernel.cuh>
 #include <kronkit/detail/kron_matmul/kernels/fused/kernel.cuh>
 #include <kronkit/detail/kron_matmul/kernels/gemm/kernel.cuh>
 #include <kronkit/detail/kron_matmul/kernels/row/kernel.cuh>
@@ -11,6 +12,7 @@
 
 namespace kronkit::detail::kron_matmul {
 
-using plan = basic_plan<small::config, fused::config, row::config, column::config, gemm::config, blas::config>;
+using plan =
+    basic_plan<small::config, direct::config, fused::config, row::config, column::config, gemm::config, blas::config>;
 
 }  // namespace kronkit::detail::kron_matmul

@@ -100,7 +100,6 @@ KRONKIT_DEVICE bool needs_no_shifts(int alpha_gain, const int* gains, int count)
          larger(rises, falls) <= step_limits<T>::fall;
 }
 
-/// A whole warp does it: a loop in one lane would cost the kernel its uniform registers.
 template <class T, int Capacity>
 KRONKIT_DEVICE void find_shifts(const operands<T, Capacity>& data, int alpha_gain, const int* gains, int* shifts) {
   int total = alpha_gain;
@@ -121,15 +120,14 @@ KRONKIT_DEVICE void find_shifts(const operands<T, Capacity>& data, int alpha_gai
     if (data.factors[i].ends_step) {
       const int wanted = wanted_level<T>(natural, total, static_cast<int>(per_weight * static_cast<float>(weights)));
       level = smaller(larger(wanted, level - step_limits<T>::fall), level + step_limits<T>::rise);
-      if (lane_id() == 0) {
-        shifts[i + 1] = (level - natural + binade / 2) >> 8;
-      }
+      shifts[i + 1] = (level - natural + binade / 2) >> 8;
     }
   }
   __syncwarp();
 }
 
-/// The whole team calls this, and may then read `result`.
+/// The whole team calls this, and may then read `result`. All lanes of a warp do the same: a branch for one of them
+/// would cost the kernel its uniform registers.
 template <class T, int Capacity>
 KRONKIT_DEVICE void balance(const operands<T, Capacity>& data, index_t batch, team us,
                             scaling<accumulator_t<T>>& result) {
@@ -140,7 +138,7 @@ KRONKIT_DEVICE void balance(const operands<T, Capacity>& data, index_t batch, te
     result.last_multiplier = result.last.as_multiplier();
     result.is_one = left_over == 0 && alpha == convert<scalar>(1);
   };
-  if (us.thread() == us.threads() - 1) {
+  if (us.warp == us.warps - 1) {
     set_alpha(0);
     result.shifts[0] = 0;
   }
@@ -150,10 +148,8 @@ KRONKIT_DEVICE void balance(const operands<T, Capacity>& data, index_t batch, te
     KRONKIT_NO_UNROLL
     for (int i = us.warp; i < (data.balances ? data.factor_count : 0); i += us.warps) {
       const int gain = data.factors[i].is_sampled ? sample_gain<T>(data.factors[i], batch) : 0;
-      if (lane_id() == 0) {
-        result.gains[i] = gain;
-        result.shifts[i + 1] = 0;
-      }
+      result.gains[i] = gain;
+      result.shifts[i + 1] = 0;
     }
     const int alpha_gain = unbiased<scalar>(biased_log2(data.alpha));
     us.sync();
@@ -162,9 +158,7 @@ KRONKIT_DEVICE void balance(const operands<T, Capacity>& data, index_t batch, te
     }
     if (us.warp == 0) {
       find_shifts(data, alpha_gain, result.gains, result.shifts);
-      if (lane_id() == 0) {
-        set_alpha((data.end < data.factor_count ? result.shifts[data.end] : 0) - result.shifts[data.first_diagonal]);
-      }
+      set_alpha((data.end < data.factor_count ? result.shifts[data.end] : 0) - result.shifts[data.first_diagonal]);
     }
     us.sync();
   }

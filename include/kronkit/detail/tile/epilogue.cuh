@@ -54,9 +54,8 @@ struct diagonal_entries {
 
   /// In a product. The entries keep their exponents apart, so they may be in range only together with the data.
   [[nodiscard]] KRONKIT_DEVICE multiplier<scalar> weight(scaled<scalar> product, int i) const {
-    for_each_diagonal([&](const factor_view& factor, index_t at, int step) {
-      product = product * entry(factor, at + i * step);
-    });
+    for_each_diagonal(
+        [&](const factor_view& factor, index_t at, int step) { product = product * entry(factor, at + i * step); });
     return product.as_multiplier();
   }
 
@@ -83,9 +82,13 @@ struct diagonal_entries {
         sums[i] = sums[i] * weights[i];
       }
     } else {
-      KRONKIT_UNROLL
-      for (int i = 0; i < Width; ++i) {
-        sums[i] = weight(scales.last, i)(sums[i]);
+      KRONKIT_NO_UNROLL
+      for (int which = 0; which < Width; ++which) {
+        const multiplier<scalar> exact = weight(scales.last, which);
+        KRONKIT_UNROLL
+        for (int i = 0; i < Width; ++i) {
+          sums[i] = i == which ? exact(sums[i]) : sums[i];
+        }
       }
     }
   }

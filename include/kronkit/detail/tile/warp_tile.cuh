@@ -13,10 +13,22 @@ template <class T, atom_kind Kind = tensor_core_kind<T>>
 using atom_t =
     std::conditional_t<Kind == atom_kind::hmma, hmma<T>, std::conditional_t<Kind == atom_kind::dmma, dmma<T>, ffma<T>>>;
 
-/// Calls `use` with T's atom of that kind.
+/// Calls `use` with T's atom of that kind. A kernel that chooses so shares the rest of its code among the atoms, and is
+/// compiled only for those that choose_atom can give.
 template <class T, class Use>
-void with_atom(atom_kind kind, Use use) {
-  kind == atom_kind::ffma ? use(ffma<T>{}) : use(atom_t<T>{});
+KRONKIT_DEVICE void with_atom([[maybe_unused]] atom_kind kind, Use use) {
+#ifdef __CUDA_ARCH__
+  constexpr bool has_tensor_cores = __CUDA_ARCH__ >= 800 && !std::is_integral_v<T>;
+  constexpr bool has_ffma = !has_tensor_cores || !is_half_v<T>;
+#else
+  constexpr bool has_tensor_cores = !std::is_integral_v<T>;
+  constexpr bool has_ffma = true;
+#endif
+  if constexpr (has_tensor_cores && has_ffma) {
+    kind == atom_kind::ffma ? use(ffma<T>{}) : use(atom_t<T>{});
+  } else {
+    use(std::conditional_t<has_ffma, ffma<T>, atom_t<T>>{});
+  }
 }
 
 /// Calls `use` with the constant n, which lies between Least and Most.

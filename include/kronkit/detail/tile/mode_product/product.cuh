@@ -167,8 +167,8 @@ KRONKIT_DEVICE void apply_in_slices(const product_operands<T>& on) {
   });
 }
 
-template <class Atom, bool Narrow, class T>
-KRONKIT_DEVICE void mode_product(const product_operands<T>& on) {
+template <bool Narrow, class Atom, class T>
+KRONKIT_DEVICE void apply_in_fragments(Atom /*atom*/, const product_operands<T>& on) {
   constexpr int fragments =
       Narrow ? narrow_size / mma_n : most_fragments(Atom::kind, sizeof(typename Atom::accumulator));
   if constexpr (Atom::kind == atom_kind::hmma) {
@@ -181,14 +181,31 @@ KRONKIT_DEVICE void mode_product(const product_operands<T>& on) {
       return;
     }
   }
-  if (on.step.kind == step_kind::simt) {
-    with_constant<max_simt_size(sizeof(T))>(on.step.in, [&](auto in) { apply_simt<decltype(in)::value, Narrow>(on); });
-  } else if constexpr (Narrow) {
+  if constexpr (Narrow) {
     with_constant<narrow_size / narrow_unit>(
         ceil_div(larger<int>(on.step.in, on.step.out), narrow_unit),
         [&](auto units) { apply_narrow<Atom, narrow_unit* decltype(units)::value>(on); });
   } else {
     apply_in_slices<Atom, element_columns<Atom>, fragments>(on);
+  }
+}
+
+/// The narrow instantiation is for the tensor cores alone.
+template <class T, bool Narrow, class Use>
+KRONKIT_DEVICE void with_step_atom([[maybe_unused]] atom_kind atom, Use use) {
+  if constexpr (Narrow) {
+    use(atom_t<T>{});
+  } else {
+    with_atom<T>(atom, use);
+  }
+}
+
+template <bool Narrow, class T>
+KRONKIT_DEVICE void mode_product(atom_kind atom, const product_operands<T>& on) {
+  if (on.step.kind == step_kind::simt) {
+    with_constant<max_simt_size(sizeof(T))>(on.step.in, [&](auto in) { apply_simt<decltype(in)::value, Narrow>(on); });
+  } else {
+    with_step_atom<T, Narrow>(atom, [&](auto chosen) KRONKIT_INLINED { apply_in_fragments<Narrow>(chosen, on); });
   }
 }
 

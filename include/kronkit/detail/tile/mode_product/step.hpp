@@ -16,9 +16,12 @@ namespace kronkit::detail::tile {
 inline constexpr int narrow_size = 16;
 inline constexpr int narrow_unit = 4;  ///< It pads both sizes of a factor to one multiple of this.
 
-/// Along N, for each warp: 64 registers of accumulators, and 80 where real doubles leave room for them.
+/// Along N, for each warp: 64 registers of accumulators, and 80 where real doubles leave room for them. FFMA gains
+/// too little past 4 fragments to be worth compiling.
 KRONKIT_HOST_DEVICE constexpr int most_fragments(atom_kind atom, int accumulator_bytes) {
-  return atom == atom_kind::dmma && accumulator_bytes == 8 ? 5 : 32 / accumulator_bytes;
+  return atom == atom_kind::dmma && accumulator_bytes == 8
+             ? 5
+             : smaller(32 / accumulator_bytes, atom == atom_kind::ffma ? 4 : 8);
 }
 
 /// Up to this size a step is SIMT: a lane applies the factor to whole columns, with multiply-adds. A 2 x 2 factor would

@@ -45,8 +45,8 @@ struct lane_quad {
   }
 };
 
-/// Walks along a lane's columns, a quad at a time. Without `Paired`, the values of a pair are 4 positions apart.
-template <class Element, bool Paired>
+/// Walks along a lane's columns, a quad at a time. Unless `paired`, the values of a pair are 4 positions apart.
+template <class Element>
 class quad_cursor {
   using T = std::remove_const_t<Element>;
   using pair = aligned_vector<T, 2>;
@@ -64,11 +64,11 @@ class quad_cursor {
   }
 
   /// What lies outside the columns is zero.
-  KRONKIT_DEVICE quad<T> load_next(const column_side& side) {
+  KRONKIT_DEVICE quad<T> load_next(const column_side& side, bool paired) {
     quad<T> values;
     KRONKIT_UNROLL
     for (int j = 0; j < 2; ++j) {
-      if constexpr (Paired) {
+      if (paired) {
         values.pairs[j] = left_[j] > 0 ? pair::load(pairs_[j]) : pair{};
       } else {
         values.pairs[j] = {{arch::load_with_line(pairs_[j], left_[j] > 0),
@@ -79,16 +79,14 @@ class quad_cursor {
     return values;
   }
 
-  KRONKIT_DEVICE void store_next(const column_side& side, const quad<T>& values) {
+  KRONKIT_DEVICE void store_next(const column_side& side, bool paired, const quad<T>& values) {
     KRONKIT_UNROLL
     for (int j = 0; j < 2; ++j) {
-      if constexpr (Paired) {
-        arch::store_vector(pairs_[j], values.pairs[j], left_[j] > 0);
-      }
-      if (!Paired && left_[j] > 0) {
+      arch::store_vector(pairs_[j], values.pairs[j], paired && left_[j] > 0);
+      if (!paired && left_[j] > 0) {
         *pairs_[j] = values.pairs[j][0];
       }
-      if (!Paired && left_[j] > 4) {
+      if (!paired && left_[j] > 4) {
         pairs_[j][4 * side.stride] = values.pairs[j][1];
       }
       advance(j, side);

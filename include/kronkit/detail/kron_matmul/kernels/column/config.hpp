@@ -10,19 +10,15 @@
 
 namespace kronkit::detail::kron_matmul::column {
 
-/// Its warps hold the sums for all outputs, which leaves registers for 8 warps, and for a few k tiles of X in flight.
+/// Its warps hold the sums for all outputs, which leaves registers for 8 warps, and for a chunk of X in flight.
 inline constexpr int block_warps = 8;
 inline constexpr int tile_m = 16;
 inline constexpr int tile_k = 8;
+inline constexpr int chunk_tiles = 2;
 
-/// The two instantiations take 81 to 160 outputs. Below that the fused kernel is as fast, or faster.
-struct capacity {
-  int least_fragments;
-  int most_fragments;
-  int k_tiles;  ///< In flight.
-};
-
-constexpr capacity capacity_of(bool large) { return large ? capacity{17, 20, 2} : capacity{11, 16, 4}; }
+/// It takes 81 to 160 outputs. Below that the fused kernel is as fast, or faster.
+inline constexpr int least_fragments = 11;
+inline constexpr int most_fragments = 20;
 
 /// Which elements are neighbours in memory, and aligned as a pair, in both buffers.
 enum class pairing : std::uint8_t { none, along_columns, across_columns };
@@ -67,9 +63,8 @@ struct config : proposal {
     }
     const mode& factor = *step.dense[0];
     const index_t fragments = ceil_div(factor.out, tile::mma_n);
-    if (!factor.batched && fragments >= capacity_of(false).least_fragments &&
-        fragments <= capacity_of(true).most_fragments && factor.in < card.shared_bytes &&
-        shared_bytes_for(factor) <= card.shared_bytes) {
+    if (!factor.batched && fragments >= least_fragments && fragments <= most_fragments &&
+        factor.in < card.shared_bytes && shared_bytes_for(factor) <= card.shared_bytes) {
       made.emplace();
       made->lay_out(step, card);
     }
@@ -120,8 +115,7 @@ struct config : proposal {
     const double columns = rounds * block_warps * tile_m;
     const double entries = kernel.k_tiles * tile_k * kernel.fragments * tile::mma_n;
     const int moved = kernel.source.length + kernel.target.length * (step.reads_target() ? 2 : 1);
-    const int chunks =
-        ceil_div(kernel.k_tiles, capacity_of(kernel.fragments > capacity_of(false).most_fragments).k_tiles);
+    const int chunks = ceil_div(kernel.k_tiles, chunk_tiles);
     cost.start = card.rates->launch_clocks;
     cost.latency = card.rates->memory_latency * (1 + chunks) + entries / 4;
     card.add_transfer(cost, columns * moved * card.element_bytes / card.rates->dram_bytes,

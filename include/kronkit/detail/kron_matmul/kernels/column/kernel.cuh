@@ -15,17 +15,6 @@
 
 namespace kronkit::detail::kron_matmul::column {
 
-template <class T, bool Large, bool Paired>
-struct policy {
-  using element = T;
-  static constexpr bool paired = Paired;
-  static constexpr capacity limits = capacity_of(Large);
-  static constexpr int least_fragments = limits.least_fragments;
-  static constexpr int fragments = limits.most_fragments;
-  static constexpr int k_tiles = limits.k_tiles;
-  static constexpr int threads = block_warps * warp_size;
-};
-
 /// A lane's two entries of a fragment of the factor.
 using factor_entries = tile::dmma_k8::pair;
 
@@ -60,18 +49,13 @@ KRONKIT_DEVICE void stage_factor(const parameters& pass, const tile::operands<T>
 }
 
 /// What a warp does to its tiles.
-template <class Policy>
+template <class T>
 class column_warp {
-  using T = typename Policy::element;
-  template <class Element>
-  using cursor = quad_cursor<Element, Policy::paired>;
-  static constexpr int k_tiles = Policy::k_tiles;
-
  public:
   KRONKIT_DEVICE column_warp(const parameters& pass, const tile::operands<T>& data, index_t tile)
       : pass_(pass),
         data_(data),
-        mine_{Policy::paired ? pass.pairs : pairing::none, static_cast<int>(threadIdx.x % warp_size)},
+        mine_{pass.pairs, static_cast<int>(threadIdx.x % warp_size)},
         source_(source_of(tile)) {
     load_chunk();
   }
@@ -79,33 +63,33 @@ class column_warp {
   /// Sums up the tile whose first chunk is on its way, and leaves that of the next one on its way.
   KRONKIT_DEVICE void multiply(const factor_entries* factor, index_t next_tile) {
     KRONKIT_UNROLL
-    for (int i = 0; i < Policy::fragments * 4; ++i) {
+    for (int i = 0; i < most_fragments * 4; ++i) {
       sums_[i / 4][i % 4] = 0;
     }
     factor += mine_.lane;
     KRONKIT_NO_UNROLL
-    for (int left = pass_.k_tiles; left > 0; left -= k_tiles) {
-      double x[k_tiles][4];
+    for (int left = pass_.k_tiles; left > 0; left -= chunk_tiles) {
+      double x[chunk_tiles][4];
       KRONKIT_UNROLL
-      for (int i = 0; i < k_tiles * 4; ++i) {
+      for (int i = 0; i < chunk_tiles * 4; ++i) {
         x[i / 4][i % 4] = mine_.by_columns(loaded_[i / 4]).pairs[i % 2][i / 2 % 2];
       }
-      if (left <= k_tiles) {
+      if (left <= chunk_tiles) {
         source_ = source_of(next_tile);
       }
       load_chunk();
-      tile::with_constant<Policy::fragments, Policy::least_fragments>(
+      tile::with_constant<most_fragments, least_fragments>(
           pass_.fragments, [&](auto fragments) { multiply_chunk<decltype(fragments)::value>(x, factor, left); });
-      factor += k_tiles * pass_.fragments * warp_size;
+      factor += chunk_tiles * pass_.fragments * warp_size;
     }
   }
 
   KRONKIT_DEVICE void store(index_t tile) const {
     tile::origin at;
     const bool exists = locate(tile, at);
-    cursor<T> target(mine_, data_.target, exists ? at.target : -1, pass_.target);
+    quad_cursor<T> target(mine_, data_.target, exists ? at.target : -1, pass_.target);
     const bool is_plain = tile::is_plain(data_, shared_scaling<T>()) && !pass_.diagonals.any();
-    if (Policy::paired && is_plain) {
+    if (is_paired() && is_plain) {
       store_plain(target);
     } else {
       store_through_epilogue(at, target);
@@ -113,28 +97,41 @@ class column_warp {
   }
 
  private:
-  /// Any other arithmetic holds up the tensor cores. Only the paired instantiations spend compile time on sparing it.
-  KRONKIT_DEVICE void store_plain(cursor<T> target) const {
+  [[nodiscard]] KRONKIT_DEVICE bool is_paired() const { return pass_.pairs != pairing::none; }
+
+  /// It looks only now and then, since the stores are predicated anyway.
+  [[nodiscard]] KRONKIT_DEVICE bool is_past_the_end(int fragment) const {
+    return fragment > least_fragments && fragment % 4 == 0 && fragment >= pass_.fragments;
+  }
+
+  /// Any other arithmetic holds up the tensor cores. Only pairs have a path that spares it, to save compile time.
+  KRONKIT_DEVICE void store_plain(quad_cursor<T> target) const {
     KRONKIT_UNROLL
-    for (int n = 0; n < Policy::fragments; ++n) {
+    for (int n = 0; n < most_fragments; ++n) {
+      if (is_past_the_end(n)) {
+        return;
+      }
       const auto sum = [&](int i) { return static_cast<T>(sums_[n][i]); };
-      target.store_next(pass_.target, mine_.by_columns(quad<T>{{{{sum(0), sum(1)}}, {{sum(2), sum(3)}}}}));
+      target.store_next(pass_.target, true, mine_.by_columns(quad<T>{{{{sum(0), sum(1)}}, {{sum(2), sum(3)}}}}));
     }
   }
 
-  KRONKIT_DEVICE void store_through_epilogue(const tile::origin& at, cursor<T> target) const {
+  KRONKIT_DEVICE void store_through_epilogue(const tile::origin& at, quad_cursor<T> target) const {
     const multiplier<T> weight = tile::column_weight(pass_.diagonals, data_, shared_scaling<T>().last, at);
     const multiplier<T> weights[2] = {{mine_.of_column(0, weight.excess), mine_.of_column(0, weight.rest)},
                                       {mine_.of_column(1, weight.excess), mine_.of_column(1, weight.rest)}};
     constexpr int together = 2;  // A load cannot pass the store before it.
     KRONKIT_UNROLL
-    for (int first = 0; first < Policy::fragments; first += together) {
+    for (int first = 0; first < most_fragments; first += together) {
+      if (is_past_the_end(first)) {
+        return;
+      }
       quad<T> old[together] = {};
       if (data_.reads_target) {
-        cursor<T> ahead = target;
+        quad_cursor<T> ahead = target;
         KRONKIT_UNROLL
         for (quad<T>& each : old) {
-          each = ahead.load_next(pass_.target);
+          each = ahead.load_next(pass_.target, is_paired());
         }
       }
       KRONKIT_UNROLL
@@ -145,7 +142,7 @@ class column_warp {
           T& value = y.pairs[i / 2][i % 2];
           value = tile::epilogue(data_, weights[i / 2], sums_[first + n][i], value);
         }
-        target.store_next(pass_.target, mine_.by_columns(y));
+        target.store_next(pass_.target, is_paired(), mine_.by_columns(y));
       }
     }
   }
@@ -158,23 +155,27 @@ class column_warp {
     return exists;
   }
 
-  [[nodiscard]] KRONKIT_DEVICE cursor<const T> source_of(index_t tile) const {
+  [[nodiscard]] KRONKIT_DEVICE quad_cursor<const T> source_of(index_t tile) const {
     tile::origin at;
     const bool exists = locate(tile, at);
     return {mine_, data_.source, exists ? at.source : -1, pass_.source};
   }
 
   KRONKIT_DEVICE void load_chunk() {
-    KRONKIT_UNROLL
-    for (quad<T>& each : loaded_) {
-      each = source_.load_next(pass_.source);
-    }
+    const auto load = [&](bool paired) {
+      KRONKIT_UNROLL
+      for (quad<T>& each : loaded_) {
+        each = source_.load_next(pass_.source, paired);
+      }
+    };
+    is_paired() ? load(true) : load(false);
   }
 
   template <int Fragments>
-  KRONKIT_DEVICE void multiply_chunk(const double (&x)[k_tiles][4], const factor_entries* factor, int k_tiles_left) {
+  KRONKIT_DEVICE void multiply_chunk(const double (&x)[chunk_tiles][4], const factor_entries* factor,
+                                     int k_tiles_left) {
     KRONKIT_UNROLL
-    for (int d = 0; d < k_tiles; ++d) {
+    for (int d = 0; d < chunk_tiles; ++d) {
       if (d > 0 && d == k_tiles_left) {
         return;
       }
@@ -189,24 +190,23 @@ class column_warp {
   const parameters& pass_;
   const tile::operands<T>& data_;
   lane_quad mine_;
-  cursor<const T> source_;
-  quad<T> loaded_[k_tiles];
-  double sums_[Policy::fragments][4];
+  quad_cursor<const T> source_;
+  quad<T> loaded_[chunk_tiles];
+  double sums_[most_fragments][4];
 };
 
 inline namespace KRONKIT_TARGET {
 
-template <class Policy>
-__global__ void __launch_bounds__(Policy::threads, 1)
-    column_kernel(const __grid_constant__ parameters pass,
-                  const __grid_constant__ tile::operands<typename Policy::element> data) {
+template <class T>
+__global__ void __launch_bounds__(block_warps* warp_size, 1)
+    column_kernel(const __grid_constant__ parameters pass, const __grid_constant__ tile::operands<T> data) {
   const auto* const factor = tile::shared_at<factor_entries>(tile::scaling_bytes);
   const index_t all_warps = index_t{gridDim.x} * block_warps;
   index_t tile = index_t{blockIdx.x} * block_warps + tile::warp_id();
   arch::launch_dependents();
   stage_factor(pass, data);
   arch::wait_for_prerequisites();
-  column_warp<Policy> us(pass, data, tile);
+  column_warp<T> us(pass, data, tile);
   __syncthreads();
   KRONKIT_NO_UNROLL
   for (; tile < pass.tiles; tile += all_warps) {
@@ -215,17 +215,10 @@ __global__ void __launch_bounds__(Policy::threads, 1)
   }
 }
 
-template <class T, bool Large>
-auto kernel_for(pairing pairs) {
-  return pairs == pairing::none ? column_kernel<policy<T, Large, false>> : column_kernel<policy<T, Large, true>>;
-}
-
 template <class T>
 void launch(const config& chosen, const tile::operands<T>& data, const arch::queue& queue) {
   if constexpr (std::is_floating_point_v<T>) {
-    const parameters& pass = chosen.kernel;
-    const bool large = pass.fragments > capacity_of(false).most_fragments;
-    queue.launch(large ? kernel_for<T, true>(pass.pairs) : kernel_for<T, false>(pass.pairs), chosen.shape, pass, data);
+    queue.launch(column_kernel<T>, chosen.shape, chosen.kernel, data);
   }
 }
 

@@ -80,6 +80,7 @@ struct config : proposal {
  private:
   void lay_out(const request& step, const target& card, const tile_shaper& shaper) {
     is_narrow = shaper.is_narrow();
+    kernel.atom = card.atom;
     kernel.teams = shaper.teams();
     kernel.team_warps = shaper.team_warps();
     kernel.own_factors = shaper.own_factors();

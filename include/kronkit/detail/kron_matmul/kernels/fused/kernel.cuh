@@ -20,19 +20,9 @@
 
 namespace kronkit::detail::kron_matmul::fused {
 
-template <class Atom, bool Narrow>
-struct policy {
-  using atom = Atom;
-  using element = typename Atom::element;
-  static constexpr bool narrow = Narrow;
-  static constexpr int threads = block_warps(Narrow, sizeof(typename Atom::accumulator)) * warp_size;
-};
-
 /// What a team does to its tiles.
-template <class Policy>
+template <class T, bool Narrow>
 class tile_worker {
-  using Atom = typename Policy::atom;
-  using T = typename Policy::element;
   using scalar = accumulator_t<T>;
 
  public:
@@ -63,15 +53,16 @@ class tile_worker {
   }
 
   KRONKIT_DEVICE void start_loading(const origin& at, bool staged) const {
+    const tile::team us = afresh();
     std::byte* const input = tile_at(at);
-    tile::start_loading(pass_.load, us_, at.edges, staged, data_.source + at.source, reinterpret_cast<T*>(input));
+    tile::start_loading(pass_.load, us, at.edges, staged, data_.source + at.source, reinterpret_cast<T*>(input));
     if (preloads()) {
-      tile::start_loading(pass_.store, us_, at.edges, staged, data_.target + at.target,
+      tile::start_loading(pass_.store, us, at.edges, staged, data_.target + at.target,
                           reinterpret_cast<T*>(input + output_offset()));
     } else if (data_.reads_target) {
       // The store has few loads of old values in flight, so they had better be in L2 by then.
       const auto prefetch = [](const T* global, const T* /*shared*/) { arch::prefetch_line(global); };
-      tile::for_each_line(pass_.store, us_, at.edges, staged, data_.target + at.target, reinterpret_cast<T*>(input),
+      tile::for_each_line(pass_.store, us, at.edges, staged, data_.target + at.target, reinterpret_cast<T*>(input),
                           [&](auto for_items) { for_items(prefetch); });
     }
   }
@@ -103,7 +94,7 @@ class tile_worker {
     for (int side = 0; side < 2; ++side) {
       tile::stage_lines(side == 0 ? pass_.load : pass_.store, us);
     }
-    issue_first_turns(pass_, us_);
+    issue_first_turns(pass_, afresh());
     us.sync();
   }
 
@@ -137,7 +128,7 @@ class tile_worker {
                                          alpha.exponent != 0 || alpha.mantissa != convert<scalar>(1),
                                          alpha.as_multiplier(),
                                          meets_old ? data_.beta : convert<scalar>(1)};
-      tile::mode_product<Atom, Policy::narrow>(on);
+      tile::mode_product<Narrow>(pass_.atom, on);
       us_.sync();
     }
   }
@@ -156,7 +147,7 @@ class tile_worker {
     draw_turn(pass_, us);
   }
 
-  KRONKIT_DEVICE void leave() const { serve_turn(us_); }
+  KRONKIT_DEVICE void leave() const { serve_turn(afresh()); }
 
  private:
   [[nodiscard]] KRONKIT_DEVICE tile::team stagers() const {
@@ -169,9 +160,10 @@ class tile_worker {
     KRONKIT_NO_UNROLL
     for (int s = 0; s < pass_.steps.size; ++s, us = us.rotated()) {
       const mode_step& step = pass_.steps[s];
-      use(step,
-          tile::step_factor<Atom>(step, data_.factors + data_.first_dense, batch, with_factors(step.factor_offset)),
-          us);
+      tile::with_step_atom<T, Narrow>(pass_.atom, [&](auto atom) {
+        const tile::factor_view* const factors = data_.factors + data_.first_dense;
+        use(step, tile::step_factor<decltype(atom)>(step, factors, batch, with_factors(step.factor_offset)), us);
+      });
     }
   }
 
@@ -222,12 +214,11 @@ class tile_worker {
 
 inline namespace KRONKIT_TARGET {
 
-template <class Policy>
-__global__ void __launch_bounds__(Policy::threads, 1)
-    fused_kernel(const __grid_constant__ parameters pass,
-                 const __grid_constant__ tile::operands<typename Policy::element> data) {
+template <class T, bool Narrow>
+__global__ void __launch_bounds__(block_warps(Narrow, sizeof(typename tile::atom_t<T>::accumulator)) * warp_size, 1)
+    fused_kernel(const __grid_constant__ parameters pass, const __grid_constant__ tile::operands<T> data) {
   arch::launch_dependents();
-  const tile_worker<Policy> us(pass, data);
+  const tile_worker<T, Narrow> us(pass, data);
   KRONKIT_NO_UNROLL
   for (bool first_time = true;; first_time = false) {
     const bool only_stages = first_time && !us.loads_while_staging();
@@ -265,12 +256,9 @@ __global__ void __launch_bounds__(Policy::threads, 1)
 
 template <class T>
 void launch(const config& chosen, const tile::operands<T>& data, const arch::queue& queue) {
-  tile::with_atom<T>(chosen.atom, [&](auto atom) {
-    using Atom = decltype(atom);
-    queue.launch(chosen.is_narrow ? fused_kernel<policy<Atom, has_narrow_instantiation(Atom::kind)>>
-                                  : fused_kernel<policy<Atom, false>>,
-                 chosen.shape, chosen.kernel, data);
-  });
+  constexpr bool has_narrow = has_narrow_instantiation(tile::tensor_core_kind<T>);
+  queue.launch(chosen.is_narrow ? fused_kernel<T, has_narrow> : fused_kernel<T, false>, chosen.shape, chosen.kernel,
+               data);
 }
 
 }  // namespace KRONKIT_TARGET

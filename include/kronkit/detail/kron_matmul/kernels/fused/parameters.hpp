@@ -20,7 +20,8 @@ inline constexpr int max_teams = 16;
 /// So many teams load their first tile while the factors are staged. More would hold up the factors' own loads.
 inline constexpr int early_teams = 2;
 
-constexpr bool has_narrow_instantiation(atom_kind) { return true; }
+/// Cards that multiply by FFMA have so much of it for each byte that small factors wait for memory anyway.
+constexpr bool has_narrow_instantiation(atom_kind atom) { return atom != atom_kind::ffma; }
 
 /// 24 warps have 80 registers a thread, and 16 warps have 128.
 constexpr int block_warps(bool narrow, int accumulator_bytes) { return narrow && accumulator_bytes <= 8 ? 24 : 16; }
@@ -43,8 +44,9 @@ struct parameters {
   int tile_bytes;
   int scaling_offset;  ///< It lies with the factors.
   int bundle_shift;    ///< A block takes 2^bundle_shift neighbouring tiles in a row.
-  bool preloads;       ///< The old values of the target start out in a second tile, to which the steps add.
-  bool own_factors;    ///< Each team then keeps its factors behind its tiles.
+  atom_kind atom;
+  bool preloads;     ///< The old values of the target start out in a second tile, to which the steps add.
+  bool own_factors;  ///< Each team then keeps its factors behind its tiles.
   tile::fused_diagonals diagonals;
   fixed_list<mode_step, max_pass_leaves> steps;
   tile::tile_axes axes;

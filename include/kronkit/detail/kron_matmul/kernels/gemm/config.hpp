@@ -52,6 +52,7 @@ struct config : proposal {
     const int factor_side = 1 - chosen.x_side;
     const bool x_is_fast = job.x.in_target.lines_each(chosen.rows(chosen.x_side), card.element_bytes) <
                            job.factor.in_target.lines_each(chosen.rows(factor_side), card.element_bytes);
+    kernel.atom = card.atom;
     kernel.x_side = chosen.x_side;
     kernel.near_side = job.x.extent < job.factor.extent ? chosen.x_side : factor_side;
     kernel.fast_side = x_is_fast ? chosen.x_side : factor_side;
@@ -92,6 +93,7 @@ struct config : proposal {
     const int interleaved =
         misalignments % card.element_bytes == 0 ? interleaved_width(card, job, chosen, misalignments == 0) : 0;
     kernel.interleaves = interleaved > 0;
+    kernel.stage_copies = chosen.interleaved_copies(card, larger(interleaved, 1));
     for (int side = 0; side < sides; ++side) {
       const matrix& stored = side == chosen.x_side ? job.x : job.factor;
       const int misalignment = side == chosen.x_side ? step.misalignment(step.source) : factor_misalignment;
@@ -117,11 +119,11 @@ struct config : proposal {
       made.k_pitch = lies_along_k ? card.element_bytes : pitch_along_rows(card, made.rows);
       made.threads = copy_sweep(card, stored, chosen, side, made.width);
       if (kernel.interleaves) {
+        made.lines = fast_divisor(made.threads.lines);
         made.global_step =
             static_cast<unsigned>(stored.line_stride(card.element_bytes) * card.element_bytes * made.threads.lines);
         made.shared_step = (made.copies_along_k ? made.row_pitch : made.k_pitch) * made.threads.lines;
-        made.stage_skip =
-            made.k_stride * kernel.stage_k - index_t{chosen.interleaved_copies(card, made.width)} * made.global_step;
+        made.stage_skip = made.k_stride * kernel.stage_k - index_t{kernel.stage_copies} * made.global_step;
       }
     }
   }

@@ -20,16 +20,12 @@
 namespace kronkit::detail::kron_matmul::gemm {
 
 /// What a block does to its tile.
-template <class Atom>
+template <class T>
 class gemm_block {
-  using T = typename Atom::element;
   using scalar = accumulator_t<T>;
 
   /// A __half factor has no range to spare, while its float sums have.
   static constexpr bool shifts_results = std::is_same_v<T, __half>;
-
-  static constexpr int unit = fragment_unit(Atom::kind);
-  static constexpr int least_steady = least_steady_fragments(Atom::kind, sizeof(typename Atom::accumulator));
 
  public:
   /// Finds the tile, and lists where its rows lie. A thread takes one row of each operand.
@@ -56,16 +52,47 @@ class gemm_block {
     list_rows(first_row(pass.x_side) + threadIdx.x, first_row(1 - pass.x_side) + threadIdx.x, split);
   }
 
-  KRONKIT_DEVICE void fill_ring() const {
+  struct streams {
+    panel_stream<T> a;
+    panel_stream<T> b;
+
+    template <int Width, int Count>
+    KRONKIT_DEVICE void copy_some(std::byte* stage, int trip) {
+      a.template copy_some<Width, Count>(stage, trip);
+      b.template copy_some<Width, Count>(stage, trip);
+    }
+
+    KRONKIT_DEVICE void commit() {
+      arch::cp_async_commit();
+      a.next_stage();
+      b.next_stage();
+    }
+  };
+
+  [[nodiscard]] KRONKIT_DEVICE streams open_streams() const {
+    return {{pass_.panels[0], m_, pass_.stage_k}, {pass_.panels[1], n_, pass_.stage_k}};
+  }
+
+  KRONKIT_DEVICE void fill_ring(streams& from) const {
     KRONKIT_NO_UNROLL
     for (int stage = 0; stage < stages - 1; ++stage) {
-      load(stage, stage);
+      if (!interleaves()) {
+        load(stage, stage);
+        continue;
+      }
+      with_width([&](auto width) {
+        KRONKIT_NO_UNROLL
+        for (int copy = 0; copy < pass_.stage_copies; ++copy) {
+          from.template copy_some<decltype(width)::value, 1>(stage_at(stage), copy);
+        }
+      });
+      from.commit();
     }
   }
 
   KRONKIT_DEVICE void find_weights() const {
     tile::balance(data_, column_.batch, tile::team::whole_block(), scales());
-    if (static_cast<int>(threadIdx.x) < rows_of(pass_.x_side)) {
+    if (is_weighted() && static_cast<int>(threadIdx.x) < rows_of(pass_.x_side)) {
       scaled<scalar> alpha = scales().last;
       alpha.exponent += shifts_results ? shift() : 0;
       column_weights<T>(pass_)[threadIdx.x] = tile::column_weight(pass_.diagonals, data_, alpha, column_);
@@ -74,16 +101,20 @@ class gemm_block {
 
   /// Each round refills the stage that the round before it has used. Warps may differ in which of the two loops takes
   /// a round, since both make the same copies.
-  KRONKIT_DEVICE void multiply_panels(warp_sums<Atom>& sums) const {
+  template <class Atom>
+  KRONKIT_DEVICE void multiply_panels(streams& from) const {
+    constexpr int unit = fragment_unit(Atom::kind);
+    constexpr int least_steady = least_steady_fragments(Atom::kind, sizeof(typename Atom::accumulator));
+    warp_sums<Atom> sums;
     const int factor_shift = shifts_results ? 0 : shift();
-    const int fragments = place().fragments;
+    const int fragments = place<Atom>().fragments;
     int round = 0;
-    if (pass_.interleaves && fragments >= least_steady && factor_shift == 0) {
-      round = larger(rounds_ - (last_k_ == pass_.stage_k ? stages - 1 : stages), 0);
-      with_fragments<least_steady>(fragments, [&](auto count) {
-        constexpr int width = vector_bytes / sizeof(T);
-        pass_.panels[0].width > 1 ? run_steady_rounds<decltype(count)::value, width>(sums, round)
-                                  : run_steady_rounds<decltype(count)::value, sizeof(T) < 4 ? width : 1>(sums, round);
+    if (interleaves() && fragments >= least_steady && factor_shift == 0) {
+      round = rounds_ - (last_k_ == pass_.stage_k ? stages - 1 : stages);
+      with_fragments<Atom, least_steady>(fragments, [&](auto count) {
+        with_width([&](auto width) {
+          run_steady_rounds<Atom, decltype(count)::value, decltype(width)::value>(from, sums, round);
+        });
       });
     }
     // All warps leave the barrier together, and the atom would idle if all began by loading.
@@ -98,32 +129,23 @@ class gemm_block {
       for (int phase = 0; phase < 2; ++phase) {
         if (phase == loading_phase) {
           load(before(stage), round + stages - 1);
-        } else if (const warp_place mine = place(); mine.fragments > 0) {
-          const lane_starts first = starts(mine);
-          with_fragments<unit>(mine.fragments, [&](auto count) {
-            multiply_stage<decltype(count)::value>(sums, stage, first, smaller(k_in(round) - mine.k, pass_.warp_k),
-                                                   [](int /*trip*/) {});
+        } else if (const warp_place mine = place<Atom>(); mine.fragments > 0) {
+          const lane_starts first = starts<Atom>(mine);
+          with_fragments<Atom, unit>(mine.fragments, [&](auto count) {
+            multiply_stage<Atom, decltype(count)::value>(
+                sums, stage, first, smaller(k_in(round) - mine.k, pass_.warp_k), [](int /*trip*/) {});
           });
         }
       }
     }
+    leave_sums<Atom>(sums);
   }
 
-  KRONKIT_DEVICE void store(warp_sums<Atom>& sums) const {
-    const warp_place mine = place();
-    const bool m_is_fast = pass_.fast_side == 0;
-    const int m_pitch = m_is_fast ? 1 : pass_.sums_pitch;
-    const int n_pitch = m_is_fast ? pass_.sums_pitch : 1;
-    const int first =
-        mine.k_warp * pass_.panels[1 - pass_.fast_side].rows * pass_.sums_pitch + mine.m * m_pitch + mine.n * n_pitch;
-    const sums_view<scalar> to{tile::shared_at<scalar>(pass_.stages_offset) + first, m_pitch, n_pitch};
-    __syncthreads();
-    store_sums<Atom>(sums, mine.fragments, to);
+  KRONKIT_DEVICE void store() const {
     __syncthreads();
     // conj(A) B is computed as conj(A conj(B)).
     const bool conjugate = data_.conjugate != (pass_.x_side == 1 && factor().conjugate);
-    store_tile(pass_, data_, rows_of(pass_.fast_side), rows_of(1 - pass_.fast_side), conjugate,
-               !scales().is_one || pass_.diagonals.any() || (shifts_results && shift() != 0));
+    store_tile(pass_, data_, rows_of(pass_.fast_side), rows_of(1 - pass_.fast_side), conjugate, is_weighted());
   }
 
  private:
@@ -135,10 +157,27 @@ class gemm_block {
     int fragments;  ///< Those that lie within the edges.
   };
 
-  template <int Least, class Use>
+  template <class Atom, int Least, class Use>
   KRONKIT_DEVICE static void with_fragments(int count, Use use) {
+    constexpr int unit = fragment_unit(Atom::kind);
     tile::with_constant<most_fragments(sizeof(typename Atom::accumulator)) / unit, Least / unit>(
         count / unit, [&](auto units) { use(std::integral_constant<int, decltype(units)::value * unit>{}); });
+  }
+
+  /// 16-bit values are interleaved only as vectors.
+  template <class Use>
+  KRONKIT_DEVICE void with_width(Use use) const {
+    constexpr int width = vector_bytes / sizeof(T);
+    if (sizeof(T) < 4 || width == 1 || pass_.panels[0].width > 1) {
+      use(std::integral_constant<int, width>{});
+    } else if constexpr (sizeof(T) >= 4 && width > 1) {
+      use(std::integral_constant<int, 1>{});
+    }
+  }
+
+  [[nodiscard]] KRONKIT_DEVICE bool interleaves() const { return pass_.interleaves && rounds_ >= stages; }
+  [[nodiscard]] KRONKIT_DEVICE bool is_weighted() const {
+    return !scales().is_one || pass_.diagonals.any() || (shifts_results && shift() != 0);
   }
 
   KRONKIT_DEVICE static int after(int stage) { return stage + 1 < stages ? stage + 1 : 0; }
@@ -157,7 +196,9 @@ class gemm_block {
     return arch::dynamic_shared() + (pass_.stages_offset + stage * pass_.stage_bytes);
   }
 
+  template <class Atom>
   [[nodiscard]] KRONKIT_DEVICE warp_place place() const {
+    constexpr int unit = fragment_unit(Atom::kind);
     std::uint32_t warp = tile::warp_id();
     const auto m = static_cast<int>(pass_.m_warps.take_digit(warp)) * tile::warp_m;
     const auto n = static_cast<int>(pass_.n_warps.take_digit(warp)) * pass_.fragments * tile::mma_n;
@@ -191,7 +232,7 @@ class gemm_block {
 
   KRONKIT_DEVICE void load(int stage, int round) const {
     if (round < rounds_) {
-      const k_span span{index_t{round} * pass_.stage_k, k_in(round), round_up(k_in(round), k_unit(Atom::kind))};
+      const k_span span{index_t{round} * pass_.stage_k, k_in(round), round_up(k_in(round), k_unit(pass_.atom))};
       const int thread = tile::warp_id() * warp_size + tile::lane_id();
       KRONKIT_NO_UNROLL
       for (int side = 0; side < sides; ++side) {
@@ -220,6 +261,7 @@ class gemm_block {
     int b;
   };
 
+  template <class Atom>
   [[nodiscard]] KRONKIT_DEVICE lane_starts starts(const warp_place& mine) const {
     const auto start = [&](int side, int row) {
       const panel& of = pass_.panels[side];
@@ -228,7 +270,7 @@ class gemm_block {
     return {start(0, mine.m), start(1, mine.n)};
   }
 
-  template <int Fragments, class Between>
+  template <class Atom, int Fragments, class Between>
   KRONKIT_DEVICE void multiply_stage(warp_sums<Atom>& sums, int stage, lane_starts mine, int length,
                                      Between between) const {
     const int first = pass_.stages_offset + stage * pass_.stage_bytes;
@@ -236,23 +278,32 @@ class gemm_block {
                         {factor().conjugate, pass_.panels[1].real}, between);
   }
 
-  template <int Fragments, int Width>
-  KRONKIT_DEVICE void run_steady_rounds(warp_sums<Atom>& sums, int rounds) const {
-    const lane_starts mine = starts(place());
-    panel_stream<Atom, Width> a(pass_.panels[0], m_, pass_.stage_k, (stages - 1) * pass_.stage_k);
-    panel_stream<Atom, Width> b(pass_.panels[1], n_, pass_.stage_k, (stages - 1) * pass_.stage_k);
+  template <class Atom, int Fragments, int Width>
+  KRONKIT_DEVICE void run_steady_rounds(streams& from, warp_sums<Atom>& sums, int rounds) const {
+    constexpr int copies = trip_copies(trip_k(Atom::kind, sizeof(typename Atom::accumulator)), Width);
+    const lane_starts mine = starts<Atom>(place<Atom>());
     KRONKIT_NO_UNROLL
     for (int stage = 0; rounds > 0; --rounds, stage = after(stage)) {
       wait_for_stage();
       std::byte* const refilled = stage_at(before(stage));
-      multiply_stage<Fragments>(sums, stage, mine, pass_.warp_k, [&](int trip) {
-        a.copy_some(refilled, trip);
-        b.copy_some(refilled, trip);
-      });
-      arch::cp_async_commit();
-      a.next_stage();
-      b.next_stage();
+      multiply_stage<Atom, Fragments>(sums, stage, mine, pass_.warp_k,
+                                      [&](int trip) { from.template copy_some<Width, copies>(refilled, trip); });
+      from.commit();
     }
+  }
+
+  /// They take the place of the stages.
+  template <class Atom>
+  KRONKIT_DEVICE void leave_sums(warp_sums<Atom>& sums) const {
+    const warp_place mine = place<Atom>();
+    const bool m_is_fast = pass_.fast_side == 0;
+    const int m_pitch = m_is_fast ? 1 : pass_.sums_pitch;
+    const int n_pitch = m_is_fast ? pass_.sums_pitch : 1;
+    const int first =
+        mine.k_warp * pass_.panels[1 - pass_.fast_side].rows * pass_.sums_pitch + mine.m * m_pitch + mine.n * n_pitch;
+    const sums_view<scalar> to{tile::shared_at<scalar>(pass_.stages_offset) + first, m_pitch, n_pitch};
+    __syncthreads();
+    store_sums<Atom>(sums, mine.fragments, to);
   }
 
   const parameters& pass_;
@@ -266,25 +317,31 @@ class gemm_block {
 
 inline namespace KRONKIT_TARGET {
 
-template <class Atom>
+template <class T>
 __global__ void __launch_bounds__(max_warps* warp_size, 1)
-    gemm_kernel(const __grid_constant__ parameters pass,
-                const __grid_constant__ tile::operands<typename Atom::element> data) {
+    gemm_kernel(const __grid_constant__ parameters pass, const __grid_constant__ tile::operands<T> data) {
   arch::launch_dependents();
-  gemm_block<Atom> block(pass, data);
+  gemm_block<T> block(pass, data);
   __syncthreads();
-  arch::wait_for_prerequisites();
-  block.fill_ring();
-  block.find_weights();
-  warp_sums<Atom> sums;
-  block.multiply_panels(sums);
-  block.store(sums);
+  auto streams = block.open_streams();
+  // The weights are found while the kernel before this one finishes, or else while the first panels arrive.
+  KRONKIT_NO_UNROLL
+  for (int phase = 0; phase < 2; ++phase) {
+    if (phase == (data.is_dependent ? 0 : 1)) {
+      block.find_weights();
+    } else {
+      arch::wait_for_prerequisites();
+      block.fill_ring(streams);
+    }
+  }
+  tile::with_atom<T>(pass.atom,
+                     [&](auto atom) KRONKIT_INLINED { block.template multiply_panels<decltype(atom)>(streams); });
+  block.store();
 }
 
 template <class T>
 void launch(const config& chosen, const tile::operands<T>& data, const arch::queue& queue) {
-  tile::with_atom<T>(chosen.atom,
-                     [&](auto atom) { queue.launch(gemm_kernel<decltype(atom)>, chosen.shape, chosen.kernel, data); });
+  queue.launch(gemm_kernel<T>, chosen.shape, chosen.kernel, data);
   if (chosen.kernel.splits.base > 1) {
     const reduction& job = chosen.sum_of_splits;
     queue.next().launch(

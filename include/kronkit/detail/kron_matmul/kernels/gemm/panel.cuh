@@ -111,34 +111,35 @@ KRONKIT_DEVICE void start_loading(const panel& from, int thread, int rows, const
 
 /// The same copies for one whole stage after another, a few at a time and with no branches, so that they fit between
 /// the multiplications. Each other instruction there takes a third of the time that it takes in a block of its own.
-template <class Atom, int Width>
+template <class T>
 class panel_stream {
  public:
-  KRONKIT_DEVICE panel_stream(const panel& from, int rows, int stage_k, int first_k) : from_(from) {
+  KRONKIT_DEVICE panel_stream(const panel& from, int rows, int stage_k) : from_(from) {
     std::uint32_t rest = threadIdx.x;
-    const auto position = static_cast<int>(from.threads.line.take_digit(rest)) * Width;
+    const auto position = static_cast<int>(from.threads.line.take_digit(rest)) * from.width;
     const auto line = static_cast<int>(rest);
     const int row = from.copies_along_k ? line : position;
     const int k = from.copies_along_k ? position : line;
     const bool takes_part = line < from.threads.lines && row < rows;
-    copies_ = takes_part ? ceil_div((from.copies_along_k ? rows : stage_k) - line, from.threads.lines) : 0;
-    global_ = row_sources()[from.first_row + (takes_part ? row : 0)] + (first_k + k) * from.k_stride;
+    const auto lines_left = static_cast<std::uint32_t>((from.copies_along_k ? rows : stage_k) - line);
+    copies_ = takes_part ? static_cast<int>(from.lines.quotient(lines_left + from.threads.lines - 1)) : 0;
+    global_ = row_sources()[from.first_row + (takes_part ? row : 0)] + k * from.k_stride;
     shared_ = tile::opaque(from.offset + row * from.row_pitch + k * from.k_pitch);
   }
 
+  template <int Width, int Count>
   KRONKIT_DEVICE void copy_some(std::byte* stage, int trip) {
-    constexpr int count = trip_copies(trip_k(Atom::kind, sizeof(typename Atom::accumulator)), Width);
-    constexpr int bytes = Width * sizeof(typename Atom::element);
-    std::byte* const to = stage + (shared_ + trip * count * from_.shared_step);
-    const int left = copies_ - trip * count;
+    constexpr int bytes = Width * sizeof(T);
+    std::byte* const to = stage + (shared_ + trip * Count * from_.shared_step);
+    const int left = copies_ - trip * Count;
     KRONKIT_UNROLL
-    for (int i = 0; i < count; ++i) {
+    for (int i = 0; i < Count; ++i) {
       if (i < left) {
-        arch::cp_async<bytes, bytes == vector_bytes ? 0 : cache_line_bytes>(to + i * from_.shared_step,
-                                                                            global_ + std::uint64_t{from_.global_step} * i);
+        arch::cp_async<bytes, bytes == vector_bytes ? 0 : cache_line_bytes>(
+            to + i * from_.shared_step, global_ + std::uint64_t{from_.global_step} * i);
       }
     }
-    global_ += std::uint64_t{from_.global_step} * count;
+    global_ += std::uint64_t{from_.global_step} * Count;
   }
 
   KRONKIT_DEVICE void next_stage() { global_ += from_.stage_skip; }

@@ -52,11 +52,12 @@ enum class copy_unit : std::uint8_t { vector, element, parts };
 struct panel {
   index_t extent;  ///< Of the whole operand, in rows.
   index_t k_stride;
-  index_t stage_skip;  ///< From where a thread's trips through one stage end, to its first copy for the next.
-  unsigned global_step;     ///< From one of a thread's copies to the next,
-  int shared_step;     ///< at both ends.
+  index_t stage_skip;    ///< From where a thread's trips through one stage end, to its first copy for the next.
+  unsigned global_step;  ///< From one of a thread's copies to the next,
+  int shared_step;       ///< at both ends.
   tile::radix tiles;
   sweep threads;
+  fast_divisor lines;  ///< Those of `threads`.
   int rows;
   int first_row;  ///< In the block's tables.
   int offset;     ///< In a stage.
@@ -95,6 +96,8 @@ struct parameters {
   int stages_offset;  ///< The sums take the place of the stages in the end,
   int sums_pitch;     ///< in lines along the fast side, of so many entries.
   sweep stores;
+  int stage_copies;  ///< Of a thread for each panel, if it interleaves. Not all of them need exist.
+  atom_kind atom;
   bool has_aligned_target;
   bool interleaves;  ///< Whether the copies of a stage fit into the trips. Both panels then have the same unit.
   tile::grid columns;

@@ -59,8 +59,16 @@ KRONKIT_DEVICE void store_tile(const parameters& pass, const tile::operands<T>& 
     return is_weighted ? column_weights<T>(pass)[pass.fast_side == pass.x_side ? fast : slow](sum) : sum;
   };
 
+  if (!is_split && !data.reads_target && pass.k_warps == 1 && !is_weighted && !(is_complex_v<T> && conjugate)) {
+    T* const target = data.target + mine;
+    KRONKIT_UNROLL_BY(4)
+    for (auto slow = static_cast<int>(line); slow < slow_rows; slow += step) {
+      store_result(pass, target + offsets[slow], convert<T>(sums[slow * pass.sums_pitch]));
+    }
+    return;
+  }
   if (is_split || !data.reads_target) {
-    KRONKIT_UNROLL_BY(2)
+    KRONKIT_NO_UNROLL
     for (auto slow = static_cast<int>(line); slow < slow_rows; slow += step) {
       const scalar value = result(slow);
       if (is_split) {
