@@ -37,7 +37,7 @@ struct problem {
   bool lends_cublas;
 
   explicit problem(const bench_case& which)
-      : operator_on_left(which.has("left") || which.suite == "operators"),
+      : operator_on_left(which.has("left") || which.has("own") || which.suite == "operators"),
         vectors_are_inner(which.has("left")),
         vectors(which.number(0)),
         padding(which.has("padded") ? 3 : 0),

@@ -7,6 +7,7 @@
 #include <kronkit/detail/tile/grid.hpp>
 
 #include <cstdint>
+#include <cstring>
 
 namespace kronkit::detail::tile {
 
@@ -53,6 +54,15 @@ template <class T, int Capacity = max_factors>
 struct operands : operands_base<T> {
   factor_view factors[Capacity];
 };
+
+/// A launch takes 0.4 us longer for each KB of parameters, so kernels for short calls have room for fewer factors.
+template <int Capacity, class T>
+operands<T, Capacity> shrunk(const operands<T>& data) {
+  operands<T, Capacity> few;
+  static_cast<operands_base<T>&>(few) = data;
+  std::memcpy(few.factors, data.factors, data.factor_count * sizeof(factor_view));
+  return few;
+}
 
 inline constexpr int max_fused_diagonals = 8;
 

@@ -16,7 +16,7 @@ struct quote {
 };
 using pricer = quote (*)(const request&, const target&);
 
-/// Square factors up to this size are applied in place if any kernel can, so that they need no workspace.
+/// Square factors up to this size that fit shared memory are applied in place, so that they need no workspace.
 inline constexpr index_t max_in_place_size = 160;
 
 /// The factors of one pass.
@@ -86,7 +86,8 @@ class grouping {
     const bool is_whole = trial.source == buffer::x && trial.target == buffer::y;
     bool is_small = true;
     for (const mode* m : trial.dense) {
-      is_small = is_small && m->out <= max_in_place_size;
+      is_small =
+          is_small && m->out <= max_in_place_size && m->out * m->out * card_.operand_bytes() <= card_.shared_bytes;
     }
     trial.in_place = is_whole ? job_.in_place : is_small && trial.is_square();
     const quote price = price_(trial, card_);

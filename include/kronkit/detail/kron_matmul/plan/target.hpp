@@ -1,6 +1,7 @@
 // The card, the build and the element type, as the planner and the kernels' `propose` need them.
 #pragma once
 
+#include <kronkit/detail/arch/launch_shape.hpp>
 #include <kronkit/detail/kron_matmul/plan/steering.hpp>
 #include <kronkit/detail/kron_matmul/tuning/tuning.hpp>
 #include <kronkit/detail/tile/arithmetic.hpp>
@@ -10,6 +11,9 @@
 namespace kronkit::detail::kron_matmul {
 
 using tile::atom_kind;
+
+/// Of shared memory, by the system, for each block.
+inline constexpr int reserved_bytes = 1024;
 
 struct target : tile::arithmetic {
   const tuning* rates;
@@ -22,8 +26,16 @@ struct target : tile::arithmetic {
 
   /// On one multiprocessor, if each takes so much shared memory.
   [[nodiscard]] int blocks_that_fit(int bytes) const {
-    constexpr int reserved = 1024;  // By the system, for each block.
-    return (shared_bytes + reserved) / (bytes + reserved);
+    return (shared_bytes + reserved_bytes) / (bytes + reserved_bytes);
+  }
+
+  /// The blocks of a kernel that starts early crowd onto the first multiprocessors to come free, and stay there. So
+  /// each of a few asks for enough shared memory to keep out more than its share.
+  void spread(arch::launch_shape& shape) const {
+    if (const index_t share = ceil_div(shape.blocks, multiprocessors); share <= 3) {
+      const auto one_too_many = static_cast<int>((shared_bytes + reserved_bytes) / (share + 1));
+      shape.shared_bytes = larger(shape.shared_bytes, one_too_many);
+    }
   }
 
   /// Elements that are copied one by one pass through L1. When that runs out of room they hold up all accesses to

@@ -14,11 +14,11 @@ namespace kronkit::detail::kron_matmul::column {
 inline constexpr int block_warps = 8;
 inline constexpr int tile_m = 16;
 inline constexpr int tile_k = 8;
-inline constexpr int chunk_tiles = 2;
+inline constexpr int chunk_tiles = 4;
 
-/// It takes 81 to 160 outputs. Below that the fused kernel is as fast, or faster.
+/// It takes 81 to 128 outputs. Below that the fused kernel is as fast, or faster.
 inline constexpr int least_fragments = 11;
-inline constexpr int most_fragments = 20;
+inline constexpr int most_fragments = 16;
 
 /// Which elements are neighbours in memory, and aligned as a pair, in both buffers.
 enum class pairing : std::uint8_t { none, along_columns, across_columns };

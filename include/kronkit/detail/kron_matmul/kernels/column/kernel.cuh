@@ -99,18 +99,10 @@ class column_warp {
  private:
   [[nodiscard]] KRONKIT_DEVICE bool is_paired() const { return pass_.pairs != pairing::none; }
 
-  /// It looks only now and then, since the stores are predicated anyway.
-  [[nodiscard]] KRONKIT_DEVICE bool is_past_the_end(int fragment) const {
-    return fragment > least_fragments && fragment % 4 == 0 && fragment >= pass_.fragments;
-  }
-
   /// Any other arithmetic holds up the tensor cores. Only pairs have a path that spares it, to save compile time.
   KRONKIT_DEVICE void store_plain(quad_cursor<T> target) const {
     KRONKIT_UNROLL
     for (int n = 0; n < most_fragments; ++n) {
-      if (is_past_the_end(n)) {
-        return;
-      }
       const auto sum = [&](int i) { return static_cast<T>(sums_[n][i]); };
       target.store_next(pass_.target, true, mine_.by_columns(quad<T>{{{{sum(0), sum(1)}}, {{sum(2), sum(3)}}}}));
     }
@@ -123,9 +115,6 @@ class column_warp {
     constexpr int together = 2;  // A load cannot pass the store before it.
     KRONKIT_UNROLL
     for (int first = 0; first < most_fragments; first += together) {
-      if (is_past_the_end(first)) {
-        return;
-      }
       quad<T> old[together] = {};
       if (data_.reads_target) {
         quad_cursor<T> ahead = target;

@@ -15,6 +15,7 @@ namespace kronkit::detail::kron_matmul::direct {
 inline constexpr int tile_size = 16;
 inline constexpr int max_warps = 16;
 inline constexpr int max_column_axes = 3;
+inline constexpr int max_leaves = 8;  ///< Of the whole operator.
 
 /// The span of K whose loads a warp has in flight: 32 registers.
 KRONKIT_HOST_DEVICE constexpr int chunk_k(int element_bytes) {
@@ -45,7 +46,8 @@ struct config : proposal {
 
   static std::optional<config> propose(const request& step, const target& card) {
     std::optional<config> best;
-    if (card.atom == atom_kind::ffma || !step.is_matrix_product() || step.diagonals.any() || step.is_batched) {
+    if (card.atom == atom_kind::ffma || !step.is_matrix_product() || step.diagonals.any() || step.is_batched ||
+        step.job.leaf_count > max_leaves) {
       return best;
     }
     config tried;
@@ -58,6 +60,9 @@ struct config : proposal {
       if (tried.lay_out_blocks(step, card, k_warps) && (!best || price(tried) < price(*best))) {
         best = tried;
       }
+    }
+    if (best && step.applied != 0) {
+      card.spread(best->shape);
     }
     return best;
   }

@@ -24,7 +24,7 @@ class direct_warp {
   static constexpr int chunk = chunk_k(sizeof(T));
 
  public:
-  KRONKIT_DEVICE direct_warp(const parameters& pass, const tile::operands<T>& data, std::uint32_t number)
+  KRONKIT_DEVICE direct_warp(const parameters& pass, const tile::operands<T, max_leaves>& data, std::uint32_t number)
       : pass_(pass), data_(data) {
     turn_ = pass.k_warps.take_digit(number);
     first_output_ = pass.n_tiles.take_digit(number) * tile_size;
@@ -128,7 +128,7 @@ class direct_warp {
   }
 
   const parameters& pass_;
-  const tile::operands<T>& data_;
+  const tile::operands<T, max_leaves>& data_;
   unsigned turn_;
   unsigned first_output_;
   unsigned column_;
@@ -140,7 +140,7 @@ inline namespace KRONKIT_TARGET {
 
 template <class Atom, class T = typename Atom::element>
 __global__ void __launch_bounds__(max_warps* warp_size)
-    direct_kernel(const __grid_constant__ parameters pass, const __grid_constant__ tile::operands<T> data) {
+    direct_kernel(const __grid_constant__ parameters pass, const __grid_constant__ tile::operands<T, max_leaves> data) {
   arch::launch_dependents();
   const tile::team us = tile::team::whole_block();
   auto& scales = *tile::shared_at<tile::scaling<accumulator_t<T>>>(0);
@@ -164,7 +164,7 @@ __global__ void __launch_bounds__(max_warps* warp_size)
 template <class T>
 void launch(const config& chosen, const tile::operands<T>& data, const arch::queue& queue) {
   if constexpr (!std::is_integral_v<T>) {
-    queue.launch(direct_kernel<tile::atom_t<T>>, chosen.shape, chosen.kernel, data);
+    queue.launch(direct_kernel<tile::atom_t<T>>, chosen.shape, chosen.kernel, tile::shrunk<max_leaves>(data));
   }
 }
 

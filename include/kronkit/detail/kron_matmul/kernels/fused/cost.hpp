@@ -44,6 +44,7 @@ struct tile_traffic {
   double elements;  ///< Of one tile, with each factor's larger extent.
   double tiles;
   double factor_entries;
+  double table_digits;  ///< The columns of all steps, times the axes that each is located along.
   bool own_factors;
 };
 
@@ -59,16 +60,19 @@ inline work count_work(const request& step, const target& card, const tile_traff
   const double factors = traffic.own_factors ? traffic.tiles * traffic.factor_entries : 0;
   const double moved =
       step.elements_in() * traffic.source.slowdown(card) + written * traffic.target.slowdown(card) + factors;
-  const double transfer =
+  const double moving =
       moved / smaller<double>(traffic.tiles, card.multiprocessors) * card.element_bytes / card.rates->dram_bytes;
   const bool vectorized = (traffic.source.alignment | traffic.target.alignment) % vector_bytes == 0;
+  const auto runs_each = [&](const transfer& side) { return card.element_bytes / static_cast<double>(side.run_bytes); };
+  const double scattering = 2 * (runs_each(traffic.source) + runs_each(traffic.target));
 
   work cost;
   cost.start = card.rates->launch_clocks;
-  cost.latency = card.rates->memory_latency * (1 + step.dense.size);
-  card.add_transfer(cost, transfer, (step.elements_in() + step.elements_out() + factors) * card.element_bytes);
+  cost.latency = card.rates->memory_latency * (1 + step.dense.size) * std::ceil(stagings / smaller(teams, max_teams)) +
+                 0.2 * traffic.table_digits + (traffic.own_factors ? 0 : 0.5 * traffic.factor_entries);
+  card.add_transfer(cost, moving, (step.elements_in() + step.elements_out() + factors) * card.element_bytes);
   cost.math = elements * each_element.math * card.slowdown_against_hopper();
-  cost.access = elements * (each_element.access + (vectorized ? 0 : single_copy_clocks)) +
+  cost.access = elements * (each_element.access + (vectorized ? 0 : single_copy_clocks) + scattering) +
                 stagings * (traffic.factor_entries * staging_clocks + (traffic.own_factors ? own_tile_clocks : 0));
   cost.exposed = lost_overlap(teams) * (teams == 1 ? 1.4 : 1) * smaller(cost.dram + cost.l2, cost.math + cost.access);
   cost.beta = step.reads_target() ? 0.3 * (cost.math + cost.access) : 0;

@@ -331,6 +331,10 @@ class tile_shaper {
     traffic.elements = static_cast<double>(elements());
     traffic.tiles = static_cast<double>(total_elements_) / traffic.elements;
     traffic.factor_entries = static_cast<double>(factor_bytes_) / card_.operand_bytes();
+    for (const tiled_axis& a : axes_) {
+      traffic.table_digits +=
+          a.factor != nullptr ? traffic.elements / static_cast<double>(a.chunk) * (step_.dense.size + 1) : 0;
+    }
     traffic.own_factors = own_factors_;
     return count_work(step_, card_, traffic, each_element, teams);
   }

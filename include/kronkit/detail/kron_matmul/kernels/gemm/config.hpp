@@ -31,6 +31,9 @@ struct config : proposal {
       made->shape = {search.tiles(search.best) * search.best.splits, search.best.threads(),
                      search.best.shared_bytes(card, job.k)};
       made->add_step(*step.dense[0]);
+      if (step.applied != 0) {
+        card.spread(made->shape);
+      }
       made->lay_out_blocks(step, card, axes, job, search.best);
       made->lay_out_panels(step, card, job, search.best);
     }

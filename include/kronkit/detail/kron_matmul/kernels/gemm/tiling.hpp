@@ -6,6 +6,7 @@
 #include <cmath>
 #include <initializer_list>
 #include <string_view>
+#include <utility>
 
 namespace kronkit::detail::kron_matmul::gemm {
 
@@ -20,10 +21,8 @@ struct warp_grid {
   [[nodiscard]] constexpr int count() const { return m * n * k; }
 };
 
-inline constexpr warp_grid warp_grids[] = {{2, 4, 1}, {4, 2, 1}, {8, 1, 1}, {1, 8, 1},  {4, 4, 1}, {2, 2, 1},
-                                           {4, 1, 1}, {1, 4, 1}, {2, 2, 2}, {4, 1, 2},  {1, 4, 2}, {2, 1, 4},
-                                           {1, 2, 4}, {1, 1, 8}, {1, 1, 4}, {2, 1, 2},  {1, 2, 2}, {4, 3, 1},
-                                           {4, 1, 4}, {2, 2, 4}, {2, 4, 2}, {1, 1, 16}, {8, 2, 1}};
+inline constexpr warp_grid warp_grids[] = {{2, 4, 1}, {4, 2, 1}, {4, 4, 1}, {4, 3, 1}, {8, 2, 1}, {2, 2, 1}, {4, 1, 1},
+                                           {1, 4, 1}, {2, 2, 2}, {2, 1, 4}, {1, 2, 4}, {1, 2, 2}, {1, 1, 4}, {1, 1, 8}};
 
 /// Blocks split K only into shares of at least this, and only while their sums fit so much scratch memory.
 inline constexpr index_t least_split_k = 128;
@@ -150,7 +149,8 @@ struct tiling {
 /// How a block's threads share out the copies of a panel, each of `width` elements.
 inline sweep copy_sweep(const target& card, const matrix& stored, const tiling& tried, int side, int width) {
   const bool along_k = stored.is_along_k(card.element_bytes);
-  return sweep::of((along_k ? tried.stage_k() : smaller<index_t>(tried.rows(side), stored.extent)) / width, tried.threads());
+  return sweep::of((along_k ? tried.stage_k() : smaller<index_t>(tried.rows(side), stored.extent)) / width,
+                   tried.threads());
 }
 
 /// The elements in each copy if the warps can start all between their multiplications, or else 0.
@@ -179,7 +179,11 @@ class tiling_search {
     for (const warp_grid& warps : warp_grids) {
       for (int x_side = 0; x_side < sides; ++x_side) {
         for (int fragments = unit; fragments <= most_fragments(card.accumulator_bytes()); fragments += unit) {
-          consider_tile({warps, fragments, x_side});
+          const tiling tried{warps, fragments, x_side};
+          consider_tile(tried);
+          if (tried.rows(1) >= side(tried, 1).extent) {
+            break;
+          }
         }
       }
     }
@@ -209,7 +213,8 @@ class tiling_search {
  private:
   void consider_tile(tiling tried) {
     // The deepest stages that leave room for a full multiprocessor, and for L1.
-    const int room = (card_.shared_bytes - card_.l1_room()) / (max_warps / tried.warps.count()) - 1024;
+    const int l1_room = job_.x.has_vectors(card_) && job_.factor.has_vectors(card_) ? 0 : card_.l1_room();
+    const int room = (card_.shared_bytes - l1_room) / (max_warps / tried.warps.count()) - reserved_bytes;
     tried.warp_k = k_unit(card_.atom);
     for (tiling deeper = tried; tried.stage_k() < job_.k; tried = deeper) {
       deeper.warp_k *= 2;
@@ -224,10 +229,12 @@ class tiling_search {
     }
     consider(tried);
     const index_t resident = index_t{card_.multiprocessors} * (max_warps / tried.warps.count());
+    index_t previous = 1;
     for (const index_t blocks : {index_t{card_.multiprocessors}, resident, 2 * resident, 4 * resident}) {
       tiling split = tried;
       split.splits = smaller(blocks / tiles(tried), job_.k / larger<index_t>(least_split_k, tried.stage_k()));
-      if (split.splits > 1 && scratch_bytes(split) <= max_scratch_bytes) {
+      if (std::exchange(previous, split.splits) != split.splits && split.splits > 1 &&
+          scratch_bytes(split) <= max_scratch_bytes) {
         split.splits = ceil_div(job_.k, split.split_k(job_.k));
         consider(split);
       }
@@ -291,7 +298,7 @@ class tiling_search {
     each.math = padded[0] * padded[1] * static_cast<double>(k) * idle_schedulers * real_saving / card_.math_rate();
     each.access += warp_tiles * static_cast<double>(k) * (tile::warp_m + tried.fragments * tile::mma_n) *
                        larger(bytes, 4.0) / bank_row_bytes +
-                   (interleaved > 0 ? 8 * rounds + 50 * stages : 58 * rounds) * tried.warps.count() + epilogue;
+                   (interleaved > 0 ? 8 * rounds + 350 : 58 * rounds + 300) * tried.warps.count() + epilogue;
 
     work all;
     const double factor_elements = static_cast<double>(job_.factor.extent) * static_cast<double>(job_.k * job_.batch);

@@ -28,8 +28,7 @@ struct small_step {
   std::uint16_t parts;          ///< Blocks that share out its outputs,
   std::uint16_t part_stride;    ///< and how far apart their numbers are.
 
-  /// Returns n % out and leaves the quotient in n, for n below 2^16. It is a shorter fast_divisor, since a lone launch
-  /// takes 0.4 us longer for each KB of parameters.
+  /// Returns n % out and leaves the quotient in n, for n below 2^16. It is a shorter fast_divisor.
   KRONKIT_HOST_DEVICE std::uint32_t take_output(std::uint32_t& n) const {
     const auto quotient = static_cast<std::uint32_t>(std::uint64_t{2 * n} * out_reciprocal >> 32U);
     const std::uint32_t output = n - quotient * out;
@@ -167,8 +166,12 @@ struct config : proposal {
     const double bytes = (step.elements_in() + step.elements_out()) * card.element_bytes;
     const auto multiply_adds = static_cast<double>(each.multiply_adds);
     cost.start = card.rates->launch_clocks;
-    cost.latency = std::ceil(blocks / resident) *
-                   (card.rates->memory_latency * (1 + 0.15 * kernel.steps.size) + 8 * multiply_adds / shape.threads);
+    const double waves = std::ceil(blocks / resident);
+    cost.latency = waves * card.rates->memory_latency * (1 + 0.15 * kernel.steps.size);
+    for (const small_step& of : kernel.steps) {
+      const int fetches = ceil_div(of.in * of.out, static_cast<int>(kernel.warps_each.divisor) * warp_size);
+      cost.exposed += waves * (10.0 * of.in * ceil_div(of.rest * of.out, shape.threads) + 20.0 * fetches);
+    }
     cost.dram = card.miss_rate(bytes) * bytes / card.multiprocessors / card.rates->dram_bytes;
     cost.l2 = blocks *
               (moved(kernel.x_length, kernel.x_strides.element) + moved(each.entries, 1) +

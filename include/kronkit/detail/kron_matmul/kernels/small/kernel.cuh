@@ -10,7 +10,6 @@
 #include <kronkit/detail/tile/epilogue.cuh>
 
 #include <cstdint>
-#include <cstring>
 
 namespace kronkit::detail::kron_matmul::small {
 
@@ -127,10 +126,7 @@ __global__ void __launch_bounds__(max_threads)
 
 template <class T>
 void launch(const config& chosen, const tile::operands<T>& data, const arch::queue& queue) {
-  small_operands<T> few;
-  static_cast<tile::operands_base<T>&>(few) = data;
-  std::memcpy(few.factors, data.factors, data.factor_count * sizeof(tile::factor_view));
-  queue.launch(small_kernel<T>, chosen.shape, chosen.kernel, few);
+  queue.launch(small_kernel<T>, chosen.shape, chosen.kernel, tile::shrunk<max_pass_leaves>(data));
 }
 
 }  // namespace KRONKIT_TARGET
