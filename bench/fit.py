@@ -90,7 +90,9 @@ def print_losses(data: Measurements, weights: Floats) -> None:
         times = data.microseconds[data.case == case]
         losses[group].append(times[prices[data.case == case].argmin()] / times.min())
     for group, ratios in losses.items():
-        print(f"{group:12} loses {np.exp(np.log(ratios).mean()) - 1:5.1%} on average, and at worst {max(ratios) - 1:.0%}")
+        print(
+            f"{group:12} loses {np.exp(np.log(ratios).mean()) - 1:5.1%} on average, and at worst {max(ratios) - 1:.0%}"
+        )
 
 
 def header(name: str, data: Measurements, weights: Floats) -> str:

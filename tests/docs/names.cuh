@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kronkit/block/block_chain.cuh>
+#include <kronkit/cublas.cuh>
 #include <kronkit/kronkit.cuh>
 
 #include <cstdint>
@@ -19,6 +20,7 @@ extern kk::factor<float> K;
 extern float alpha, beta;
 extern int batch, count, m, n;
 extern cudaStream_t stream;
+extern cublasHandle_t handle;
 
 namespace views_page {
 extern float* p;

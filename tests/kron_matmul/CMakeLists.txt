@@ -9,6 +9,7 @@ if(KRONKIT_BACKEND STREQUAL "emulator")
   kronkit_add_test(kron_matmul_old_driver_test HOST SOURCES old_driver_test.cu LINK kronkit_kron_matmul_f32)
 else()
   kronkit_add_test(kron_matmul_hardware_test SOURCES hardware_test.cu LINK kronkit_kron_matmul_f32 CUDA::cuda_driver)
+  kronkit_add_test(kron_matmul_cublas_test SOURCES product_case.cu cublas_test.cu LINK kronkit_kron_matmul CUDA::cublas)
 
   # Built for one old card, as PTX that a newer one compiles when it loads it. Each has the types whose kernels differ.
   foreach(build IN ITEMS "75;:f32:f64" "80;:f64:bf16")

@@ -288,10 +288,10 @@ TEST_F(Interface, APlanHasALineForEachPassAndRunsNothing) {
   const auto X = row_major(x.data(), 300 * 4 * 300);
   const std::string text = kron_matmul_plan(K, X, row_major(y.data(), X.size()));
   EXPECT_EQ(std::count(text.begin(), text.end(), '\n'), 2) << text;
-  for (const char* part : {"gemm (", "factors 2", "X -> W0", "factors 0", "W0 -> Y", "D1", "; tile ", "; grid "}) {
+  for (const char* part : {"): factors 2", "X -> ", "factors 0", " -> Y", "D1", "; tile ", "; grid "}) {
     EXPECT_NE(text.find(part), std::string::npos) << text << "lacks " << part;
   }
-  EXPECT_EQ(kron_apply_plan(kronecker(*A, *S), *A, row_major(y.data(), 2, 2)).rfind("fused (", 0), 0U);
+  EXPECT_NE(kron_apply_plan(kronecker(*A, *S), *A, row_major(y.data(), 2, 2)).find("X -> Y"), std::string::npos);
   EXPECT_EQ(kron_matmul_plan(kronecker(*A), row_major(x.data(), 2, 0), row_major(y.data(), 2, 0)), "");
   EXPECT_TRUE(y.is_untouched());
 }

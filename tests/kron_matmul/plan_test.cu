@@ -115,9 +115,12 @@ TEST(plan, only_the_later_terms_of_a_sum_need_a_buffer_for_their_passes) {
   EXPECT_EQ(workspace_for({0, 3}), (sizeof(float) * 4) << 36U);
 }
 
-TEST(plan, square_factors_up_to_160_need_no_workspace) {
+TEST(plan, square_factors_that_fit_on_chip_need_no_workspace) {
   for (index_t size = 2; size <= max_in_place_size; ++size) {
     for (const target& card : {hopper_float, hopper_complex_double, ampere_half}) {
+      if (size * size * card.operand_bytes() > card.shared_bytes) {
+        continue;
+      }
       vectors_problem job(squares(3, size), size % 3 == 0 ? 1 : 16, size % 4 == 0);
       job.in_place = size % 2 == 0;
       EXPECT_EQ(plan(job, card).workspace_bytes, 0U) << size;

@@ -335,6 +335,7 @@ class trial {
   [[nodiscard]] options settings(device_bytes workspace = {}) const {
     options made{nullptr, workspace};
     made.math = job_.math;
+    made.blas = job_.blas;
     return made;
   }
 

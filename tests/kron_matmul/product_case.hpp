@@ -61,6 +61,7 @@ struct product_case {
   int imbalance = 0;     ///< Each factor, and alpha, is off by a power of two up to this, which the others make up for.
   std::string_view wanted = {};  ///< The case is run only if the text of its plan has this.
   math_mode math = math_mode::ieee;
+  detail::lent_blas blas = {};
   detail::kron_matmul::steering steer = {};
 
   [[nodiscard]] index_t size(index_t factor_spec::* side) const {

@@ -129,6 +129,31 @@ TEST_P(Range, OfAFactorWithHugeAndTinyEntries) {
   EXPECT_EQ(product(1, kronecker(*same, *A), 0x1p-100), (std::vector<double>{1, 0x1p-100, 1, 0x1p-100}));
 }
 
+/// Each factor is diag(1, ..., 1, c), stored. The last result is x c^2, though c^2 is out of range.
+template <class T>
+void expect_spread_entries_right(double c, double x) {
+  if constexpr (is_built<T>()) {
+    for (const index_t n : {2, 3, 4}) {
+      std::vector<T> entries = stored_identity<T>(1, n, n).read();
+      entries.back() = detail::convert<T>(c);
+      const auto A = matrix_of<T>(n, n, entries);
+      const auto same = stored_identity<T>(1, 7, 7);
+      for (const auto& K : {kronecker(*A, *A, *same, *same), kronecker(*same, *same, *A, *A)}) {
+        const std::vector<double> y = product(1, K, x, scaled(5, 3000));
+        EXPECT_EQ(y.front(), x) << n;
+        EXPECT_EQ(y.back(), x * c * c) << n;
+      }
+    }
+  }
+}
+
+TEST_P(Range, OfMergedFactorsWhoseEntriesSpanMoreThanIt) {
+  expect_spread_entries_right<float>(0x1p-80, 0x1p100);
+  expect_spread_entries_right<double>(0x1p-600, 0x1p900);
+  expect_spread_entries_right<bf16>(0x1p-80, 0x1p100);
+  expect_spread_entries_right<f16>(0x1p-13, 0x1p14);
+}
+
 template <class Half>
 void expect_hadamard_right() {
   if constexpr (is_built<Half>()) {

@@ -13,6 +13,7 @@ extern view<float, 2> matrix;
 extern view<float, 3> batch;
 extern view<float, 4> grid;
 extern view<float, 5> rank_5;
+extern view<float, 16> rank_16;
 extern view<const float, 1> read_only;
 extern view<const float, 2> constant;
 extern view<const float, 3> constants;

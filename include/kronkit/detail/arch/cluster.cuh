@@ -1,10 +1,8 @@
-// Clusters: neighbouring blocks that run together, and can reach each other's shared memory. Dispatch launches them
+// Clusters: neighbouring blocks that run together, and can reach each other's shared memory. The planner takes them
 // only in code that was built for sm_90 or later.
 #pragma once
 
 #include <kronkit/detail/core/config.hpp>
-
-#include <cuda/ptx>
 
 #include <cstddef>
 #include <cstdint>
@@ -32,26 +30,26 @@ KRONKIT_DEVICE std::byte* map_shared_rank(std::byte* shared, [[maybe_unused]] in
 /// Which of its writes a thread releases to those that wait for it. The more, the longer it takes to arrive.
 enum class release : std::uint8_t { nothing, own_shared_memory, everything };
 
-/// Half of the cluster's barrier. Whole warps arrive, and each waits before it arrives again.
+/// Half of the cluster's barrier. Whole warps arrive, and each waits before it arrives again. cuda::ptx
+/// lacks these aligned forms, and its header adds half a second to every file.
 template <release Writes>
 KRONKIT_DEVICE void cluster_arrive() {
 #if __CUDA_ARCH__ >= 900
   constexpr bool has_narrow_fence = __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208;
   if constexpr (Writes == release::own_shared_memory && has_narrow_fence) {
-    asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
-    cuda::ptx::barrier_cluster_arrive(cuda::ptx::sem_relaxed);
+    asm volatile("fence.release.sync_restrict::shared::cta.cluster; barrier.cluster.arrive.relaxed.aligned;" ::
+                     : "memory");
   } else if constexpr (Writes == release::nothing) {
-    asm volatile("" ::: "memory");  // The relaxed form lets the compiler move accesses across it.
-    cuda::ptx::barrier_cluster_arrive(cuda::ptx::sem_relaxed);
+    asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
   } else {
-    cuda::ptx::barrier_cluster_arrive(cuda::ptx::sem_release);
+    asm volatile("barrier.cluster.arrive.release.aligned;" ::: "memory");
   }
 #endif
 }
 
 KRONKIT_DEVICE void cluster_wait() {
 #if __CUDA_ARCH__ >= 900
-  cuda::ptx::barrier_cluster_wait(cuda::ptx::sem_acquire);
+  asm volatile("barrier.cluster.wait.acquire.aligned;" ::: "memory");
 #endif
 }
 

@@ -1,7 +1,7 @@
 // ldmatrix and stmatrix move four 8 x 8 matrices of 16-bit values between shared memory and a warp's registers.
 //
 // Lane l gives the address of row l % 8 of matrix l / 8, which is 16 aligned bytes. In word m, lane (g, t) holds values
-// 2t and 2t + 1 of row g of matrix m, or of its transpose. Dispatch calls them only in code for sm_80 or later.
+// 2t and 2t + 1 of row g of matrix m, or of its transpose. They are called only in code for sm_80 or later.
 #pragma once
 
 #include <kronkit/detail/core/config.hpp>

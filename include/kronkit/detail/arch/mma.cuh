@@ -1,7 +1,7 @@
 // The tensor cores' mma.sync instructions. A whole warp calls each one; lane l is in row group g = l / 4 at position t
 // = l % 4. Each adds a 16 x k matrix A times a k x 8 matrix B to a 16 x 8 matrix C, of which a lane holds
 //   c[0] = C(g, 2t)   c[1] = C(g, 2t + 1)   c[2] = C(g + 8, 2t)   c[3] = C(g + 8, 2t + 1).
-// Dispatch calls them only in code that was built for sm_80 or later.
+// They are called only in code that was built for sm_80 or later.
 #pragma once
 
 #include <kronkit/detail/core/config.hpp>

@@ -141,6 +141,7 @@ KRONKIT_DEVICE void balance(const operands<T, Capacity>& data, index_t batch, te
   if (us.warp == us.warps - 1) {
     set_alpha(0);
     result.shifts[0] = 0;
+    result.lost_entries = false;
   }
   if constexpr (std::is_integral_v<T>) {
     us.sync();
@@ -170,6 +171,19 @@ KRONKIT_DEVICE int step_shift(const operands_base<T>& data, const scaling<accumu
                               int count) {
   const int* const shifts = scales.shifts + data.first_dense + first;
   return data.balances ? shifts[count] - shifts[0] : 0;
+}
+
+/// A __half factor has no range to spare, while its float sums have. So a step's shift goes to its results, and a
+/// merged factor is staged times this power of two, which takes it to the top of the range.
+template <class T>
+KRONKIT_DEVICE int headroom_of_merged(const operands_base<T>& data, const scaling<accumulator_t<T>>& scales, int first,
+                                      int count) {
+  int gain = 0;
+  KRONKIT_NO_UNROLL
+  for (int i = 0; i < count; ++i) {
+    gain += scales.gains[data.first_dense + first + i];
+  }
+  return count > 1 ? (15 * binade - gain) >> 8 : 0;
 }
 
 }  // namespace kronkit::detail::tile

@@ -34,8 +34,27 @@ struct entry_index {
   unsigned k;
 };
 
-/// Stages the Kronecker product of `count` factors of T, the first of which is the fastest, as `entries` values of
-/// type Staged. Entry i is that at `place(i)`, or zero if its k is `in` or more.
+/// An entry of the Kronecker product of `count` factors, the first of which is the fastest, times 2^shift.
+template <class T, class Wide = accumulator_t<T>>
+KRONKIT_DEVICE scaled<Wide> merged_entry(const factor_view* factors, int count, index_t batch, entry_index at,
+                                         int shift) {
+  scaled<Wide> product{convert<Wide>(1), shift};
+  KRONKIT_NO_UNROLL
+  for (int i = 0; i < count; ++i) {
+    const factor_view& factor = factors[i];
+    product = product * convert<Wide>(load_entry<T>(factor, batch, take_small_digit(at.n, factor.out),
+                                                    take_small_digit(at.k, factor.in)));
+  }
+  return product;
+}
+
+/// Whether such an entry can underflow as a Staged, and yet matter to a result that is in range.
+template <class T, class Staged>
+inline constexpr bool may_lose_entries =
+    !std::is_integral_v<T> && !std::is_same_v<T, __half> && sizeof(accumulator_t<Staged>) == sizeof(accumulator_t<T>);
+
+/// Stages the Kronecker product of `count` factors of T as `entries` values of type Staged.
+/// Entry i is that at `place(i)`, or zero if its k is `in` or more.
 ///
 /// A lone factor is fetched as it is, all at once, and each thread converts its own entries where they have landed.
 template <class T, class Staged>
@@ -58,13 +77,13 @@ struct factor_stager {
     }
   }
 
-  /// Once this thread's copies have landed. It leaves the factor times 2^shift.
+  /// Once this thread's copies have landed. It leaves the factor times 2^shift, and sets `lost` if entries are.
   template <class Place>
-  KRONKIT_DEVICE void finish(team us, Place place, int shift) const {
+  KRONKIT_DEVICE void finish(team us, Place place, int shift, bool& lost) const {
     if (count > 1) {
       KRONKIT_NO_UNROLL
       for (int i = us.thread(); i < entries; i += us.threads()) {
-        staged[i] = convert<Staged>(multiplied_out(place(i), shift));
+        staged[i] = convert<Staged>(multiplied_out(place(i), shift, lost));
       }
     } else {
       finish_lone(us, shift);
@@ -86,17 +105,21 @@ struct factor_stager {
  private:
   using wide = accumulator_t<Staged>;
 
-  [[nodiscard]] KRONKIT_DEVICE wide multiplied_out(entry_index at, int shift) const {
-    const bool exists = at.k < in;
-    scaled<wide> product{convert<wide>(exists ? 1 : 0), shift};
-    KRONKIT_NO_UNROLL
-    for (int i = 0; i < (exists ? count : 0); ++i) {
-      const factor_view& factor = factors[i];
-      product = product * convert<wide>(load_entry<T>(factor, batch, take_small_digit(at.n, factor.out),
-                                                      take_small_digit(at.k, factor.in)));
+  KRONKIT_DEVICE wide multiplied_out(entry_index at, int shift, [[maybe_unused]] bool& lost) const {
+    if (at.k >= in) {
+      return {};
     }
-    const multiplier<wide> whole = product.as_multiplier();
-    return whole.excess * whole.rest;
+    const scaled<wide> product = merged_entry<T, wide>(factors, count, batch, at, shift);
+    if constexpr (may_lose_entries<T, Staged>) {
+      if (product.exponent < -float_format<real_t<wide>>::max_exponent && product.mantissa != wide{}) {
+        lost = true;
+      }
+    }
+    if constexpr (std::is_integral_v<T>) {
+      return product.mantissa;
+    } else {
+      return product.value();
+    }
   }
 };
 

@@ -88,6 +88,7 @@ struct alignas(vector_bytes) scaling {
   scaled<Scalar> last;  ///< For the epilogue: alpha, and the power of two that the steps have left over.
   multiplier<Scalar> last_multiplier;
   bool is_one;
+  bool lost_entries;  ///< Some of a merged factor underflowed as they were staged.
   int gains[max_factors];
   int shifts[max_factors + 1];  ///< After i factors, the data is 2^shifts[i] times their product with X.
 };

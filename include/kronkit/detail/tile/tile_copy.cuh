@@ -80,9 +80,9 @@ KRONKIT_DEVICE void for_each_line(const copy_map& map, team us, std::uint32_t ed
 }
 
 /// Copies a tile with `copy_vector(global, shared)` and `copy_element`, as the map allows.
-template <class Global, class Shared, class CopyPacket, class CopyElement>
+template <class Global, class Shared, class CopyVector, class CopyElement>
 KRONKIT_DEVICE void copy_tile(const copy_map& map, team us, std::uint32_t edges, bool staged, Global* origin,
-                              Shared* tile, CopyPacket copy_vector, CopyElement copy_element) {
+                              Shared* tile, CopyVector copy_vector, CopyElement copy_element) {
   if (map.is_contiguous) {
     const copy_axis& run = map.axes[0];
     const int length = (edges & run.edge_mask) != 0 ? run.edge_extent : run.extent;

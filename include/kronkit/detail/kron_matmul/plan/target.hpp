@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kronkit/detail/arch/launch_shape.hpp>
+#include <kronkit/detail/core/integer.hpp>
 #include <kronkit/detail/kron_matmul/plan/steering.hpp>
 #include <kronkit/detail/kron_matmul/tuning/tuning.hpp>
 #include <kronkit/detail/tile/arithmetic.hpp>

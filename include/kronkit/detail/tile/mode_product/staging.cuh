@@ -8,7 +8,21 @@
 
 namespace kronkit::detail::tile {
 
-/// Writes the byte offset of each column into the step's table, the four of a lane side by side.
+/// In bytes.
+template <class T>
+KRONKIT_DEVICE int column_offset(const tile_axes& axes, const mode_step& step, std::uint32_t column) {
+  int offset = 0;
+  KRONKIT_NO_UNROLL
+  for (int n = 0, i = step.first_column_axis; n < axes.size; ++n, i = i + 1 == axes.size ? 0 : i + 1) {
+    const tile_axis& a = axes[i];
+    if (i != step.axis) {
+      offset += static_cast<int>(((step.applied >> i & 1) != 0 ? a.out : a.in).take_digit(column)) * a.stride;
+    }
+  }
+  return offset * static_cast<int>(sizeof(T));
+}
+
+/// Writes the offset of each column into the step's table, the four of a lane side by side.
 template <class T>
 KRONKIT_DEVICE void stage_table(const tile_axes& axes, const mode_step& step, team us, int* table) {
   const auto insert_bit = [](unsigned bits, unsigned at, unsigned bit) {
@@ -19,16 +33,7 @@ KRONKIT_DEVICE void stage_table(const tile_axes& axes, const mode_step& step, te
     const auto place = static_cast<unsigned>(entry & in_group);
     const unsigned in_warp =
         insert_bit(insert_bit(place / 4, step.row_bits[0], place % 2), step.row_bits[1], place / 2 % 2);
-    std::uint32_t column = smaller(entry - place + in_warp, step.columns - 1U);
-    int offset = 0;
-    KRONKIT_NO_UNROLL
-    for (int n = 0, i = step.first_column_axis; n < axes.size; ++n, i = i + 1 == axes.size ? 0 : i + 1) {
-      const tile_axis& a = axes[i];
-      if (i != step.axis) {
-        offset += static_cast<int>(((step.applied >> i & 1) != 0 ? a.out : a.in).take_digit(column)) * a.stride;
-      }
-    }
-    table[entry] = offset * static_cast<int>(sizeof(T));
+    table[entry] = column_offset<T>(axes, step, smaller(entry - place + in_warp, step.columns - 1U));
   }
 }
 
@@ -49,8 +54,8 @@ class step_factor {
     for_both_parts([&](const auto& stager, auto place) { stager.start(us, place); });
   }
 
-  KRONKIT_DEVICE void finish(team us, int shift) const {
-    for_both_parts([&](const auto& stager, auto place) { stager.finish(us, place, shift); });
+  KRONKIT_DEVICE void finish(team us, int shift, bool& lost) const {
+    for_both_parts([&](const auto& stager, auto place) { stager.finish(us, place, shift, lost); });
   }
 
  private:

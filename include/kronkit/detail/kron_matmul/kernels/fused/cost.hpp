@@ -76,6 +76,7 @@ inline work count_work(const request& step, const target& card, const tile_traff
                 stagings * (traffic.factor_entries * staging_clocks + (traffic.own_factors ? own_tile_clocks : 0));
   cost.exposed = lost_overlap(teams) * (teams == 1 ? 1.4 : 1) * smaller(cost.dram + cost.l2, cost.math + cost.access);
   cost.beta = step.reads_target() ? 0.3 * (cost.math + cost.access) : 0;
+  cost.access *= card.element_bytes == 8 && !card.is_complex ? 1.6 : 1;
   return cost;
 }
 

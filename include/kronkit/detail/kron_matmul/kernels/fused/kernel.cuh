@@ -13,7 +13,7 @@
 #include <kronkit/detail/kron_matmul/kernels/fused/scheduler.cuh>
 #include <kronkit/detail/kron_matmul/kernels/fused/store.cuh>
 #include <kronkit/detail/tile/mode_product/product.cuh>
-#include <kronkit/detail/tile/mode_product/staging.cuh>
+#include <kronkit/detail/tile/mode_product/unstaged.cuh>
 
 #include <cstddef>
 #include <type_traits>
@@ -24,6 +24,7 @@ namespace kronkit::detail::kron_matmul::fused {
 template <class T, bool Narrow>
 class tile_worker {
   using scalar = accumulator_t<T>;
+  static constexpr bool may_lose_entries = tile::may_lose_entries<T, T>;
 
  public:
   // The shuffles tell the compiler that all lanes agree, which moves most addressing into uniform registers.
@@ -76,7 +77,7 @@ class tile_worker {
     tile::balance(data_, batch, stagers(), scales());
     arch::cp_async_wait<1>();
     for_each_factor(batch, [&](const mode_step& step, const auto& factor, tile::team us) {
-      factor.finish(us, shifts_results(step) ? 0 : shift_of(step));
+      factor.finish(us, staged_shift(step), scales().lost_entries);
     });
     if (!pass_.own_factors) {
       stagers().sync();
@@ -128,7 +129,11 @@ class tile_worker {
                                          alpha.exponent != 0 || alpha.mantissa != convert<scalar>(1),
                                          alpha.as_multiplier(),
                                          meets_old ? data_.beta : convert<scalar>(1)};
-      tile::mode_product<Narrow>(pass_.atom, on);
+      if (!may_lose_entries || step.factors == 1 || !KRONKIT_RARELY(scales().lost_entries)) {
+        tile::mode_product<Narrow>(pass_.atom, on);
+      } else if constexpr (may_lose_entries) {
+        tile::apply_unstaged(on, pass_.axes, data_.factors + data_.first_dense, shift_of(step));
+      }
       us_.sync();
     }
   }
@@ -167,9 +172,10 @@ class tile_worker {
     }
   }
 
-  /// A __half factor has no range to spare, while its float sums have.
-  KRONKIT_DEVICE static bool shifts_results(const mode_step& step) {
-    return std::is_same_v<T, __half> && step.factors == 1;
+  /// The part of a step's shift that goes into its factor.
+  [[nodiscard]] KRONKIT_DEVICE int staged_shift(const mode_step& step) const {
+    return std::is_same_v<T, __half> ? tile::headroom_of_merged(data_, scales(), step.first_factor, step.factors)
+                                     : shift_of(step);
   }
   [[nodiscard]] KRONKIT_DEVICE int shift_of(const mode_step& step) const {
     return tile::step_shift(data_, scales(), step.first_factor, step.factors);
@@ -180,7 +186,7 @@ class tile_worker {
     scaled<scalar> alpha{convert<scalar>(1), 0};
     if constexpr (tile::steps_scale<T>) {
       alpha = gives_result && steps_apply_alpha<T>(pass_) ? scales().last : alpha;
-      alpha.exponent += shifts_results(step) ? shift_of(step) : 0;
+      alpha.exponent += shift_of(step) - staged_shift(step);
     }
     return alpha;
   }

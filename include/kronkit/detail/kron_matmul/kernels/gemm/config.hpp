@@ -56,6 +56,7 @@ struct config : proposal {
     const bool x_is_fast = job.x.in_target.lines_each(chosen.rows(chosen.x_side), card.element_bytes) <
                            job.factor.in_target.lines_each(chosen.rows(factor_side), card.element_bytes);
     kernel.atom = card.atom;
+    kernel.is_thin = chosen.is_thin(card);
     kernel.x_side = chosen.x_side;
     kernel.near_side = job.x.extent < job.factor.extent ? chosen.x_side : factor_side;
     kernel.fast_side = x_is_fast ? chosen.x_side : factor_side;

@@ -109,13 +109,17 @@ class gemm_block {
     const int factor_shift = shifts_results ? 0 : shift();
     const int fragments = place<Atom>().fragments;
     int round = 0;
-    if (interleaves() && fragments >= least_steady && factor_shift == 0) {
+    const auto run_steadily = [&](auto count, auto is_thin) KRONKIT_INLINED {
       round = rounds_ - (last_k_ == pass_.stage_k ? stages - 1 : stages);
-      with_fragments<Atom, least_steady>(fragments, [&](auto count) {
-        with_width([&](auto width) {
-          run_steady_rounds<Atom, decltype(count)::value, decltype(width)::value>(from, sums, round);
-        });
+      with_width([&](auto width) KRONKIT_INLINED {
+        run_steady_rounds<Atom, decltype(count)::value, decltype(width)::value, decltype(is_thin)::value>(from, sums,
+                                                                                                          round);
       });
+    };
+    if (interleaves() && factor_shift == 0 && pass_.is_thin && fragments > 0) {
+      run_steadily(std::integral_constant<int, unit>{}, std::true_type{});
+    } else if (interleaves() && factor_shift == 0 && fragments >= least_steady) {
+      with_fragments<Atom, least_steady>(fragments, [&](auto count) { run_steadily(count, std::false_type{}); });
     }
     // All warps leave the barrier together, and the atom would idle if all began by loading.
     const int loading_phase = tile::warp_id() / 4 % 2;
@@ -200,7 +204,10 @@ class gemm_block {
   [[nodiscard]] KRONKIT_DEVICE warp_place place() const {
     constexpr int unit = fragment_unit(Atom::kind);
     std::uint32_t warp = tile::warp_id();
-    const auto m = static_cast<int>(pass_.m_warps.take_digit(warp)) * tile::warp_m;
+    const std::uint32_t digit = pass_.m_warps.take_digit(warp);
+    // Warps go to the four schedulers in turn. The rotation shares out those that an edge leaves busy.
+    const std::uint32_t rotated = (digit + warp * pass_.m_warps.divisor / 4) & (pass_.m_warps.divisor - 1);
+    const auto m = static_cast<int>(rotated) * tile::warp_m;
     const auto n = static_cast<int>(pass_.n_warps.take_digit(warp)) * pass_.fragments * tile::mma_n;
     const int fragments = m < m_ && n < n_ ? smaller(pass_.fragments, ceil_div(n_ - n, unit * tile::mma_n) * unit) : 0;
     return {m, n, static_cast<int>(warp) * pass_.warp_k, static_cast<int>(warp), fragments};
@@ -278,9 +285,9 @@ class gemm_block {
                         {factor().conjugate, pass_.panels[1].real}, between);
   }
 
-  template <class Atom, int Fragments, int Width>
+  template <class Atom, int Fragments, int Width, bool IsThin>
   KRONKIT_DEVICE void run_steady_rounds(streams& from, warp_sums<Atom>& sums, int rounds) const {
-    constexpr int copies = trip_copies(trip_k(Atom::kind, sizeof(typename Atom::accumulator)), Width);
+    constexpr int copies = trip_copies(trip_k(Atom::kind, sizeof(typename Atom::accumulator)), Width, IsThin);
     const lane_starts mine = starts<Atom>(place<Atom>());
     KRONKIT_NO_UNROLL
     for (int stage = 0; rounds > 0; --rounds, stage = after(stage)) {

@@ -19,9 +19,10 @@ inline constexpr int stages = 3;
 KRONKIT_HOST_DEVICE constexpr int most_fragments(int accumulator_bytes) { return 32 / accumulator_bytes; }
 KRONKIT_HOST_DEVICE constexpr int fragment_unit(atom_kind atom) { return atom == atom_kind::dmma ? 1 : 2; }
 
-/// Only warps with so many or more have the loop in which copies and multiplications alternate.
+/// The loop in which copies and multiplications alternate is for warps with at least so many, and for thin tiles, whose
+/// warps have a single unit.
 KRONKIT_HOST_DEVICE constexpr int least_steady_fragments(atom_kind atom, int accumulator_bytes) {
-  return larger(most_fragments(accumulator_bytes) - fragment_unit(atom), 2);
+  return larger(most_fragments(accumulator_bytes) - (atom == atom_kind::ffma ? 0 : fragment_unit(atom)), 2);
 }
 
 /// A warp's share of K is padded to a multiple of this.
@@ -33,8 +34,10 @@ KRONKIT_HOST_DEVICE constexpr int trip_k(atom_kind atom, int accumulator_bytes) 
 }
 
 /// The copies of `width` elements that a thread may start for each panel in one trip. They are enough where two warps
-/// share 32 rows.
-KRONKIT_HOST_DEVICE constexpr int trip_copies(int trip_k, int width) { return ceil_div(trip_k, 2 * width); }
+/// share 32 rows, or in a thin tile where each has its own.
+KRONKIT_HOST_DEVICE constexpr int trip_copies(int trip_k, int width, bool is_thin) {
+  return ceil_div(trip_k, (is_thin ? 1 : 2) * width);
+}
 
 /// A block's threads cover a rectangle with one for each item of a line, and then as many lines as there are threads
 /// for.
@@ -98,6 +101,7 @@ struct parameters {
   sweep stores;
   int stage_copies;  ///< Of a thread for each panel, if it interleaves. Not all of them need exist.
   atom_kind atom;
+  bool is_thin;
   bool has_aligned_target;
   bool interleaves;  ///< Whether the copies of a stage fit into the trips. Both panels then have the same unit.
   tile::grid columns;

@@ -21,8 +21,9 @@ struct warp_grid {
   [[nodiscard]] constexpr int count() const { return m * n * k; }
 };
 
-inline constexpr warp_grid warp_grids[] = {{2, 4, 1}, {4, 2, 1}, {4, 4, 1}, {4, 3, 1}, {8, 2, 1}, {2, 2, 1}, {4, 1, 1},
-                                           {1, 4, 1}, {2, 2, 2}, {2, 1, 4}, {1, 2, 4}, {1, 2, 2}, {1, 1, 4}, {1, 1, 8}};
+inline constexpr warp_grid warp_grids[] = {{2, 4, 1}, {4, 2, 1}, {4, 4, 1}, {4, 3, 1}, {8, 2, 1},
+                                           {2, 2, 1}, {4, 1, 1}, {1, 4, 1}, {2, 2, 2}, {2, 2, 4},
+                                           {2, 1, 4}, {1, 2, 4}, {1, 2, 2}, {1, 1, 4}, {1, 1, 8}};
 
 /// Blocks split K only into shares of at least this, and only while their sums fit so much scratch memory.
 inline constexpr index_t least_split_k = 128;
@@ -125,10 +126,14 @@ struct tiling {
   [[nodiscard]] int stage_k() const { return warps.k * warp_k; }
   [[nodiscard]] index_t split_k(index_t k) const { return round_up(ceil_div(k, splits), stage_k()); }
 
+  [[nodiscard]] bool is_thin(const target& card) const {
+    return fragments == fragment_unit(card.atom) && fragments < most_fragments(card.accumulator_bytes());
+  }
+
   /// How many a thread may start for each panel while it multiplies one stage.
   [[nodiscard]] int interleaved_copies(const target& card, int width) const {
     const int trip = trip_k(card.atom, card.accumulator_bytes());
-    return warp_k / trip * trip_copies(trip, width);
+    return warp_k / trip * trip_copies(trip, width, is_thin(card));
   }
 
   [[nodiscard]] int targets_offset() const { return tile::scaling_bytes + (rows(0) + rows(1)) * int{sizeof(void*)}; }
@@ -159,7 +164,7 @@ inline int interleaved_width(const target& card, const gemm_problem& job, const 
   const int width = vectors ? card.vector_width() : 1;
   const int most_lines = tried.interleaved_copies(card, width);
   bool fits = (vectors || card.element_bytes > 2) && job.factor.is_stored_real != card.is_complex &&
-              tried.fragments >= least_steady_fragments(card.atom, card.accumulator_bytes()) &&
+              (tried.is_thin(card) || tried.fragments >= least_steady_fragments(card.atom, card.accumulator_bytes())) &&
               job.k >= index_t{stages} * tried.stage_k();
   for (int side = 0; side < sides && fits; ++side) {
     const matrix& stored = side == tried.x_side ? job.x : job.factor;
@@ -211,7 +216,16 @@ class tiling_search {
   }
 
  private:
+  /// Whether half of the warps along a side would cover it.
+  [[nodiscard]] bool is_wasteful(const tiling& tried) const {
+    return tried.warps.m / 2 * tile::warp_m >= side(tried, 0).extent ||
+           tried.warps.n / 2 * tried.fragments * tile::mma_n >= side(tried, 1).extent;
+  }
+
   void consider_tile(tiling tried) {
+    if (is_wasteful(tried) && !step_.in_place) {
+      return;
+    }
     // The deepest stages that leave room for a full multiprocessor, and for L1.
     const int l1_room = job_.x.has_vectors(card_) && job_.factor.has_vectors(card_) ? 0 : card_.l1_room();
     const int room = (card_.shared_bytes - l1_room) / (max_warps / tried.warps.count()) - reserved_bytes;

@@ -37,8 +37,7 @@ template <int Size, class T>
 KRONKIT_DEVICE void apply_middle_factor(const row_part<T>& mine, const row_step& step) {
   const auto slice = [&](int k) { return arch::dynamic_shared() + k * step.stride; };
   const auto units = static_cast<int>(mine.slices_in() * step.planes * mine.pass.plane_units.divisor);
-  for_each_group<column_group<T, Size>>(mine.pass.plane_units, step, 0, units, slice,
-                                        [&](auto& y) { put_back<T>(y, step, slice); });
+  for_each_group<column_group<T, Size>>(mine, step, 0, units, slice, [&](auto& y) { put_back<T>(y, step, slice); });
 }
 
 template <int Size, class T>
@@ -47,7 +46,7 @@ KRONKIT_DEVICE void apply_last_factor(const row_part<T>& mine, int turn) {
   const auto slice = [](int k) { return shared_header().slices[k]; };
   const int begin = arch::cluster_rank() * pass.units_each;
   const int end = smaller(begin + pass.units_each, static_cast<int>(pass.last.planes * pass.plane_units.divisor));
-  for_each_group<column_group<T, Size>>(pass.plane_units, pass.last, begin, end, slice, [&](auto& y) {
+  for_each_group<column_group<T, Size>>(mine, pass.last, begin, end, slice, [&](auto& y) {
     pass.stores_vectors ? store_vectors(mine, turn, y) : put_back<T>(y, pass.last, slice);
   });
 }

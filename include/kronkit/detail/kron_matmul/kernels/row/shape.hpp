@@ -103,6 +103,10 @@ class row_shaper {
       if (!x_is_packed || !y_is_packed || m.batched || widest > max_size(card_.is_complex) || modes.size == max_steps) {
         return false;
       }
+      // Merged entries may underflow in doubles, and only the SIMT steps have a way round that.
+      if (m.leaves > 1 && card_.element_bytes == (card_.is_complex ? 16 : 8)) {
+        return false;
+      }
       modes.push_back(&m);
       set &= ~m.bit;
       length_in_ *= m.in;

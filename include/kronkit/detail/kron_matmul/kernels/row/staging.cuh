@@ -68,7 +68,8 @@ KRONKIT_DEVICE void stage_steps(const parameters& pass, const tile::operands<T>&
   tile::balance(data, 0, us, shared_scaling<T>());
   arch::cp_async_wait<0>();
   for_each_factor<T, Size>(pass, data, [&](const row_step& step, const auto& stager, auto place) {
-    stager.finish(us, place, tile::step_shift(data, shared_scaling<T>(), step.first_factor, step.factors));
+    stager.finish(us, place, tile::step_shift(data, shared_scaling<T>(), step.first_factor, step.factors),
+                  shared_scaling<T>().lost_entries);
   });
   if (std::uint32_t owner = threadIdx.x; static_cast<int>(owner) < larger(pass.last.in, pass.last.out)) {
     const std::uint32_t slice = pass.slices.take_digit(owner);

@@ -28,11 +28,11 @@ struct column_start {
 };
 
 /// A lane's results: every fourth vector of `Outputs` outputs, which lie `OutputStep` apart.
-template <class T, int Outputs, int OutputStep, int Packets>
+template <class T, int Outputs, int OutputStep, int Vectors>
 struct lane_results {
   static constexpr bool spans_padding = OutputStep > 1;  // Lanes take single vectors, which end with the plane.
 
-  aligned_vector<T> vectors[Outputs][Packets];
+  aligned_vector<T> vectors[Outputs][Vectors];
   column_start start;
   int first_output;
 
@@ -42,7 +42,7 @@ struct lane_results {
     KRONKIT_UNROLL
     for (int i = 0; i < Outputs; ++i) {
       KRONKIT_UNROLL
-      for (int j = 0; j < Packets; ++j) {
+      for (int j = 0; j < Vectors; ++j) {
         visit(vectors[i][j], i * OutputStep, j * 4 * aligned_vector<T>::size, i * OutputStep < outputs - first_output);
       }
     }
@@ -76,8 +76,8 @@ class mma_group {
     return {n - n % mma_size + output_of(n % mma_size), k - k % mma_size + k % mma_size / 2 + k % 2 * 4};
   }
 
-  KRONKIT_DEVICE mma_group(const fast_divisor& plane_units, const row_step& step)
-      : plane_units_(plane_units), step_(step), factor_(step) {}
+  KRONKIT_DEVICE mma_group(const row_part<T>& mine, const row_step& step)
+      : plane_units_(mine.pass.plane_units), step_(step), factor_(step) {}
 
   template <class Slice>
   KRONKIT_DEVICE results compute(int first, int /*end*/, Slice slice) const {
@@ -132,14 +132,25 @@ class simt_group {
 
   KRONKIT_DEVICE static entry_index place(unsigned entry) { return {entry % Size, entry / Size}; }
 
-  KRONKIT_DEVICE simt_group(const fast_divisor& plane_units, const row_step& step)
-      : plane_units_(plane_units), step_(step) {}
+  KRONKIT_DEVICE simt_group(const row_part<T>& mine, const row_step& step) : mine_(mine), step_(step) {}
 
   template <class Slice>
   KRONKIT_DEVICE results compute(int first, int end, Slice slice) const {
     const int lane = tile::fresh_lane_id();
     const int unit = first + lane;
-    results y{{}, column_start::of<T>(plane_units_, step_, smaller(unit, end - 1), width), 0};
+    results y{{}, column_start::of<T>(mine_.pass.plane_units, step_, smaller(unit, end - 1), width), 0};
+    const auto load = [&](int k) {
+      return aligned_vector<T>::load(reinterpret_cast<const T*>(slice(k) + y.start.offset));
+    };
+    KRONKIT_RARELY(is_unstaged_) ? multiply_unstaged(y, load) : multiply(y, load);
+    __syncwarp();
+    y.first_output = unit < end ? 0 : Size;  // A lane past the last column has no outputs.
+    return y;
+  }
+
+ private:
+  template <class Load>
+  KRONKIT_DEVICE void multiply(results& y, Load load) const {
     const T* factor = reinterpret_cast<const T*>(arch::dynamic_shared() + step_.factor_offset);
     int done = 0;
     KRONKIT_NO_UNROLL
@@ -147,8 +158,7 @@ class simt_group {
       aligned_vector<T> x[in_flight];
       KRONKIT_UNROLL
       for (int k = 0; k < in_flight; ++k) {
-        x[k] = aligned_vector<T>::load(
-            reinterpret_cast<const T*>(slice(smaller(done + k, step_.in - 1)) + y.start.offset));
+        x[k] = load(smaller(done + k, step_.in - 1));
       }
       KRONKIT_UNROLL
       for (int i = 0; i < in_flight * Size; i += width) {
@@ -162,24 +172,45 @@ class simt_group {
       factor += in_flight * Size;
       done += in_flight;
     } while (in_flight < Size && done < step_.in);
-    __syncwarp();
-    y.first_output = unit < end ? 0 : Size;  // A lane past the last column has no outputs.
-    return y;
   }
 
- private:
-  const fast_divisor& plane_units_;
+  /// As tile::apply_unstaged does. Lane n works out the entries of output n.
+  template <class Load>
+  KRONKIT_DEVICE void multiply_unstaged(results& y, Load load) const {
+    const tile::operands<T>& data = mine_.data;
+    const int shift = tile::step_shift(data, shared_scaling<T>(), step_.first_factor, step_.factors);
+    KRONKIT_NO_UNROLL
+    for (int k = 0; k < step_.in; ++k) {
+      const entry_index at{static_cast<unsigned>(smaller(tile::fresh_lane_id(), step_.out - 1)),
+                           static_cast<unsigned>(k)};
+      const multiplier<T> own =
+          tile::merged_entry<T>(data.factors + data.first_dense + step_.first_factor, step_.factors, 0, at, shift)
+              .as_multiplier();
+      const aligned_vector<T> x = load(k);
+      KRONKIT_UNROLL
+      for (int n = 0; n < Size; ++n) {
+        const multiplier<T> entry{__shfl_sync(all_lanes, own.excess, n), __shfl_sync(all_lanes, own.rest, n)};
+        KRONKIT_UNROLL
+        for (int j = 0; j < width; ++j) {
+          y.vectors[n][0][j] += entry(x[j]);
+        }
+      }
+    }
+  }
+
+  const row_part<T>& mine_;
   const row_step& step_;
+  bool is_unstaged_ = shared_scaling<T>().lost_entries;
 };
 
 template <class T, int Size>
 using column_group = std::conditional_t<is_simt(sizeof(T), Size), simt_group<T, Size>, mma_group<T, Size>>;
 
 /// Calls `use` with a lane's results, for each of its warp's groups among the units [begin, end).
-template <class Group, class Slice, class Use>
-KRONKIT_DEVICE void for_each_group(const fast_divisor& plane_units, const row_step& step, int begin, int end,
-                                   Slice slice, Use use) {
-  const Group group(plane_units, step);
+template <class Group, class T, class Slice, class Use>
+KRONKIT_DEVICE void for_each_group(const row_part<T>& mine, const row_step& step, int begin, int end, Slice slice,
+                                   Use use) {
+  const Group group(mine, step);
   KRONKIT_NO_UNROLL
   for (int first = begin + tile::warp_id() * Group::units; first < end; first += block_warps() * Group::units) {
     auto y = group.compute(first, end, slice);
