@@ -216,7 +216,7 @@ TEST_P(ColumnKernel, WithAFactorThatFillsSharedMemory) {
   check_drawn(scaled(12, 60), [&] {
     const index_t unit = random.pick({1, 2, 2});
     const auto draw = [&](index_t least, index_t most) { return unit * random.between(least / unit, most / unit); };
-    const index_t out = draw(82, 128);
+    const index_t out = draw(82, 160);
     const index_t in = std::min(random.one_in(2) ? out : draw(2, 180), room / (out + 8) / 8 * 8);
     product_case job{{dense(out, in)}, draw(2, random.pick({12, 200}))};
     if (random.one_in(2)) {

@@ -81,9 +81,13 @@ struct factor_stager {
   template <class Place>
   KRONKIT_DEVICE void finish(team us, Place place, int shift, bool& lost) const {
     if (count > 1) {
+      bool lost_mine = false;
       KRONKIT_NO_UNROLL
       for (int i = us.thread(); i < entries; i += us.threads()) {
-        staged[i] = convert<Staged>(multiplied_out(place(i), shift, lost));
+        staged[i] = convert<Staged>(multiplied_out(place(i), shift, lost_mine));
+      }
+      if (may_lose_entries<T, Staged> && __any_sync(all_lanes, lost_mine ? 1 : 0) != 0) {
+        lost = true;
       }
     } else {
       finish_lone(us, shift);
@@ -111,9 +115,7 @@ struct factor_stager {
     }
     const scaled<wide> product = merged_entry<T, wide>(factors, count, batch, at, shift);
     if constexpr (may_lose_entries<T, Staged>) {
-      if (product.exponent < -float_format<real_t<wide>>::max_exponent && product.mantissa != wide{}) {
-        lost = true;
-      }
+      lost |= product.exponent < -float_format<real_t<wide>>::max_exponent && product.mantissa != wide{};
     }
     if constexpr (std::is_integral_v<T>) {
       return product.mantissa;

@@ -140,6 +140,10 @@ class grouping {
           last[end] = trial;
           start[end] = begin;
         }
+        // In place, a sum of several passes would need a copy of X.
+        if (begin == 0 && end == dense_.size && wanted_.is_sum && job_.in_place && trial.price.works_in_place) {
+          break;
+        }
       }
       if (clocks[end] == never) {
         refuse(job_.operation, "factor " + std::to_string(dense_[end - 1]->leaf) + " is too large for any kernel");

@@ -61,7 +61,9 @@ class basic_plan {
     quote best;
     const auto consider = [&](const auto& offer) {
       if (offer && (offer->works_in_place || !asked.in_place)) {
-        if (const double clocks = card.price(offer->name, offer->atom, offer->cost); clocks < best.clocks) {
+        const double clocks =
+            card.price(offer->name, offer->atom, offer->cost) + card.steer.handicap(offer->name, asked.dense.size);
+        if (clocks < best.clocks) {
           best = {clocks, offer->works_in_place};
           keep(*offer);
         }

@@ -26,7 +26,12 @@ struct steering {
     const double noise =
         is_exact ? 1
                  : std::exp(spread_percent / 100.0 * static_cast<double>(static_cast<std::int64_t>(hash)) * 0x1p-63);
-    return price * noise * (name == kernel ? 1e-6 : 1);
+    return price * noise;
+  }
+
+  /// What any other kernel pays for a pass with so many dense factors, on top of its price.
+  [[nodiscard]] double handicap(std::string_view name, int factors) const {
+    return kernel.empty() || name == kernel ? 0 : 1e12 * factors;
   }
 };
 

@@ -51,6 +51,8 @@ KRONKIT_DEVICE void stage_factor(const parameters& pass, const tile::operands<T>
 /// What a warp does to its tiles.
 template <class T>
 class column_warp {
+  static constexpr int chunk_tiles = k_tiles_in_chunk(sizeof(T));
+
  public:
   KRONKIT_DEVICE column_warp(const parameters& pass, const tile::operands<T>& data, index_t tile)
       : pass_(pass),

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <kronkit/detail/kron_matmul/kernels/row/mma_tiles.cuh>
+#include <kronkit/detail/tile/balance.cuh>
 
 #include <cstddef>
 #include <cstdint>
