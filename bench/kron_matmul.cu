@@ -106,7 +106,7 @@ library_call make_call(const problem& job, const Operator& K, const T* x, double
   if (job.lends_cublas) {
     settings.blas = use_cublas(cublas());
   }
-  const auto product = [&](auto left, auto right, auto Y) -> library_call {
+  const auto product = [&](const auto& left, const auto& right, auto Y) -> library_call {
     return {[=] { kron_matmul(1, left, right, beta, Y, settings); },
             [=] { return kron_matmul_plan(1, left, right, beta, Y, settings); }};
   };

@@ -71,14 +71,16 @@ TEST_P(WithCublas, OfAnyForm) {
 
 INSTANTIATE_TEST_SUITE_P(, WithCublas, testing::ValuesIn(built_types()), name_of_type);
 
-struct Cublas : testing::Test {
+class Cublas : public testing::Test {
+ protected:
   void SetUp() override {
     lent.blas = use_cublas(careless_handle());
     detail::kron_matmul::current_steering = {"cublas"};
   }
   void TearDown() override { detail::kron_matmul::current_steering = {}; }
 
-  std::vector<float> product(const std::vector<float>& a, const std::vector<float>& b, index_t n, index_t k) const {
+  [[nodiscard]] std::vector<float> product(const std::vector<float>& a, const std::vector<float>& b, index_t n,
+                                           index_t k) const {
     const auto A = input(packed({n, k}), a);
     const auto B = input(packed({k, n}), b);
     const auto C = output<float>(packed({n, n}));

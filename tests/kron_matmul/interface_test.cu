@@ -312,6 +312,7 @@ TEST_F(Interface, FfmaModeKeepsFloatsFromTheFp64Units) {
 TEST_F(Interface, CachedPlansFollowTheirOperands) {
   constexpr index_t shapes = 300;
   std::vector<std::thread> threads;
+  threads.reserve(3);
   for (int t = 0; t < 3; ++t) {
     threads.emplace_back([t] {
       const auto F = matrix_of(2, 2, {0, 1, static_cast<float>(t), 0});

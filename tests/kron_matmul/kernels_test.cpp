@@ -60,6 +60,7 @@ TEST_P(SmallKernel, OfManyVectorsWithTheirOwnFactors) {
 struct DirectKernel : Kernel {
   DirectKernel() : Kernel("direct") {}
 
+ protected:
   void SetUp() override {
     if (!runs_on("(dmma)") && !runs_on("(hmma)")) {
       GTEST_SKIP() << "it needs tensor cores";
@@ -138,6 +139,7 @@ TEST_P(FusedKernel, OfManyMoreTilesThanBlocks) {
 struct RowKernel : Kernel {
   RowKernel() : Kernel("row") {}
 
+ protected:
   void SetUp() override {
     if (!runs_on("(dmma)") || detail::arch::current_device().architecture < 90 || built_architecture() < 90) {
       GTEST_SKIP() << "it needs DMMA and clusters";
@@ -203,6 +205,7 @@ TEST_P(RowKernel, OfManyMoreRowsThanClusters) {
 struct ColumnKernel : Kernel {
   ColumnKernel() : Kernel("column") {}
 
+ protected:
   void SetUp() override {
     if (is_complex() || !runs_on("(dmma)")) {
       GTEST_SKIP() << "it needs real numbers on DMMA";

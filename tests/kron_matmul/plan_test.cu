@@ -135,6 +135,30 @@ TEST(plan, a_split_sum_takes_a_bounded_workspace) {
   }
 }
 
+TEST(plan, a_thin_product_fits_a_card_with_little_shared_memory) {
+  target card = turing_double;
+  static_cast<tile::arithmetic&>(card) = tile::arithmetic::of<complex<double>>(atom_kind::ffma);
+  for (const index_t size : {1, 16, 33}) {
+    EXPECT_EQ(plan(vectors_problem({dense(size, 2000)}, size), card).passes.size(), 1U) << size;
+  }
+}
+
+TEST(plan, the_workspace_beside_blas_does_not_depend_on_addresses) {
+  target card = steered(on_hopper<complex<float>>(), {"cublas"});
+  card.has_blas = true;
+  std::vector<leaf> factors{dense(64, 20000)};
+  factors[0].row_stride = 20000;
+  factors[0].col_stride = 1;
+  factors[0].real = false;
+  vectors_problem job(factors, 64);
+  const plan aligned(job, card);
+  job.x_misalignment = 4;
+  const plan odd(job, card);
+  EXPECT_TRUE(aligned.passes.at(0).chosen().is_foreign);
+  EXPECT_GT(odd.passes.at(0).chosen().scratch_bytes, 0U);
+  EXPECT_EQ(aligned.workspace_bytes, odd.workspace_bytes);
+}
+
 TEST(plan, steps_are_simt_or_use_ldmatrix_where_the_sizes_allow) {
   using tile::step_kind;
   using kinds = std::vector<step_kind>;

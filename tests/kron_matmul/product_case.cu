@@ -63,7 +63,7 @@ std::size_t promised_workspace(const product_case& job, std::size_t element_byte
   for (const factor_spec& f : job.factors) {
     largest *= std::max(f.in, f.out);
     for_splits = terms_per_result(f) >= 256 ? std::size_t{32} << 20U : for_splits;
-    needs_none = needs_none && f.in == f.out && terms_per_result(f) <= surely_on_chip;
+    needs_none = needs_none && f.in == f.out && terms_per_result(f) <= surely_on_chip && !(job.sum && f.nested);
   }
   return needs_none ? 0 : 2 * largest * element_bytes + for_splits + for_alignment;
 }

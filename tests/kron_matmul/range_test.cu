@@ -154,6 +154,68 @@ TEST_P(Range, OfMergedFactorsWhoseEntriesSpanMoreThanIt) {
   expect_spread_entries_right<f16>(0x1p-13, 0x1p14);
 }
 
+/// The factor has `eps` on its diagonal, and ones beside that in its lower half, which no sample reaches.
+template <class T>
+void expect_unsampled_entries_right(double eps, double x, double tolerance) {
+  if constexpr (is_built<T>()) {
+    for (const index_t n : {40, 128, 200}) {
+      std::vector<T> entries = stored_identity<T>(eps, n, n).read();
+      for (index_t i = n / 2; i < n; ++i) {
+        entries[i * n + i - 2] = detail::convert<T>(1);
+      }
+      const auto A = matrix_of<T>(n, n, entries);
+      const auto same = stored_identity<T>(1, 16, 16);
+      for (const auto& K : {kronecker(*A, *same), kronecker(*same, *A)}) {
+        const std::vector<double> y = product(1, K, x, 3);
+        EXPECT_TRUE(are_all({y.front()}, x * eps, tolerance)) << n;
+        EXPECT_TRUE(are_all({y.back()}, x, tolerance)) << n;
+      }
+    }
+  }
+}
+
+TEST_P(Range, OfAFactorWhoseLargeEntriesAreOutOfSight) {
+  expect_unsampled_entries_right<float>(0x1p-120, 0x1p110, 0);
+  expect_unsampled_entries_right<double>(0x1p-1000, 0x1p900, 0);
+  expect_unsampled_entries_right<f16>(0x1p-13, 0x1p13, 0);
+}
+
+template <class Half>
+void expect_small_values_kept() {
+  if constexpr (is_built<Half>()) {
+    constexpr double x = 0x1.004p-14;  // It has no bit to lose.
+    std::vector<Half> entries = stored_identity<Half>(1, 8, 8).read();
+    entries.front() = detail::convert<Half>(0x1p14);
+    const auto A = matrix_of<Half>(8, 8, entries);
+    const auto same = stored_identity<Half>(1, 128, 128);
+    for (const auto& K : {kronecker(*A, *same), kronecker(*same, *A)}) {
+      const std::vector<double> y = product(1, K, x);
+      EXPECT_EQ(y.front(), x * 0x1p14);
+      EXPECT_EQ(y.back(), x);
+    }
+  }
+}
+
+TEST_P(Range, OfSmallHalvesBesideOneHugeEntry) { expect_small_values_kept<f16>(); }
+
+TEST_P(Range, OfABatchOfDiagonalsThatMakesUpForAFactor) {
+  const auto up = stored_identity<float>(0x1p100, 8, 8);
+  const auto down = matrix_of(2, 8, floats(16, 0x1p-100F));
+  const auto x = batch_of(2, 64, 1, floats(128, 0x1p100F));
+  kron_matmul(kronecker(*up, diagonal(*down)), *x, *x);
+  EXPECT_EQ(x.read(), floats(128, 0x1p100F));
+}
+
+TEST_P(Range, OfABatchOfFactorsOnColumnMajorGrids) {
+  constexpr index_t n = 200;
+  const auto up = batch_of(2, n, n, repeated(stored_identity<float>(0x1p100, n, n).read(), 2));
+  const auto down = stored_identity<float>(0x1p-100, n, n);
+  const auto x = vector_of(2 * n * n, floats(2 * n * n, 0x1p100F));
+  const auto y = vector_of(2 * n * n);
+  kron_apply(kronecker(*up, *down), col_major(x.data(), 2, n, n), col_major(y.data(), 2, n, n));
+  EXPECT_EQ(y.read(), x.read());
+}
+
 template <class Half>
 void expect_hadamard_right() {
   if constexpr (is_built<Half>()) {

@@ -7,9 +7,11 @@
 #ifdef __CUDACC__
 #define KRONKIT_HOST_DEVICE __host__ __device__ __forceinline__
 #define KRONKIT_DEVICE __device__ __forceinline__
+#define KRONKIT_OUTLINED __device__ __noinline__
 #else
 #define KRONKIT_HOST_DEVICE inline
 #define KRONKIT_DEVICE inline
+#define KRONKIT_OUTLINED
 #endif
 
 #ifdef __CUDA_ARCH__

@@ -143,15 +143,11 @@ class call {
   }
 
   [[nodiscard]] std::size_t workspace_bytes(const options& settings) const {
-    return y_.empty() ? 0 : bytes_to_lend(inspect<T>(job_, settings, nullptr));
+    return y_.empty() ? 0 : bytes_to_lend(planned_workspace<T>(job_, settings));
   }
 
   [[nodiscard]] std::string plan_text(const options& settings) const {
-    std::string text;
-    if (!y_.empty()) {
-      inspect<T>(job_, settings, &text);
-    }
-    return text;
+    return y_.empty() ? std::string() : describe_plan<T>(job_, settings);
   }
 
   void run(const options& settings) const {

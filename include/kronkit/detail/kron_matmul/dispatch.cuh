@@ -50,7 +50,7 @@ void find_operands(const problem& job, const plan& made, int number, const call_
       !std::is_integral_v<T> && !step.is_sum && data.factor_count > (is_far_from_one<T>(data.alpha) ? 0 : 1);
   data.conjugate = is_complex_v<T> && conjugates(job, step);
   data.reads_target = step.reads_target();
-  data.is_dependent = number > 0;
+  data.is_dependent = number > 0 && !made.passes[number - 1].chosen().is_foreign;
   data.backwards = number % 2 == 1;
   for (int i = range.begin; i < range.end; ++i) {
     data.factors[place(i)] = made.factors[i];
@@ -63,13 +63,13 @@ inline namespace KRONKIT_TARGET {
 /// A later pass may stage its factors while the one before it finishes. The first may not: the user's kernel before it
 /// may be writing them.
 template <class T>
-void launch_passes(const problem& job, const plan& made, const call_data<T>& call, std::byte* scratch,
-                   pass_queue queue) {
+[[gnu::noinline]] void launch_passes(const problem& job, const plan& made, const call_data<T>& call, std::byte* scratch,
+                                     pass_queue queue) {
   tile::operands<T> data;
   for (int number = 0; number < static_cast<int>(made.passes.size()); ++number) {
     find_operands(job, made, number, call, scratch, data);
+    queue.is_dependent = data.is_dependent;
     std::visit([&](const auto& config) { launch(config, data, queue); }, made.passes[number].config);
-    queue.is_dependent = true;
   }
 }
 
@@ -102,20 +102,23 @@ void run(const problem& job, const call_data<T>& call, const options& settings) 
 }
 
 template <class T>
-std::size_t inspect(const problem& job, const options& settings, std::string* text) {
-  const std::shared_ptr<const plan> made = find_plan<T>(job, settings);
-  if (text != nullptr) {
-    *text = describe(*made);
-  }
-  return made->workspace_bytes;
+std::size_t planned_workspace(const problem& job, const options& settings) {
+  return find_plan<T>(job, settings)->workspace_bytes;
+}
+
+template <class T>
+std::string describe_plan(const problem& job, const options& settings) {
+  return describe(*find_plan<T>(job, settings));
 }
 
 }  // namespace KRONKIT_TARGET
 }  // namespace kronkit::detail::kron_matmul
 
 /// Compiles kron_matmul, matmul and kron_apply for one element type, for files with KRONKIT_SEPARATE_COMPILATION.
-#define KRONKIT_INSTANTIATE_KRON_MATMUL(U)                                                                  \
-  KRONKIT_INSTANTIATION(std::size_t kronkit::detail::kron_matmul::inspect<kronkit::detail::canonical_t<U>>( \
-      const problem&, const options&, std::string*));                                                       \
-  KRONKIT_INSTANTIATION(void kronkit::detail::kron_matmul::run<kronkit::detail::canonical_t<U>>(            \
+#define KRONKIT_INSTANTIATE_KRON_MATMUL(U)                                                                            \
+  KRONKIT_INSTANTIATION(std::size_t kronkit::detail::kron_matmul::planned_workspace<kronkit::detail::canonical_t<U>>( \
+      const problem&, const options&));                                                                               \
+  KRONKIT_INSTANTIATION(std::string kronkit::detail::kron_matmul::describe_plan<kronkit::detail::canonical_t<U>>(     \
+      const problem&, const options&));                                                                               \
+  KRONKIT_INSTANTIATION(void kronkit::detail::kron_matmul::run<kronkit::detail::canonical_t<U>>(                      \
       const problem&, const call_data<kronkit::detail::canonical_t<U>>&, const options&))

@@ -74,9 +74,11 @@ inline namespace KRONKIT_TARGET {
 template <class T>
 KRONKIT_ENTRY_POINT void run(const problem& job, const call_data<T>& call, const options& settings);
 
-/// Returns the bytes of the plan's workspace, and gives its `text` unless that is null.
 template <class T>
-KRONKIT_ENTRY_POINT std::size_t inspect(const problem& job, const options& settings, std::string* text);
+KRONKIT_ENTRY_POINT std::size_t planned_workspace(const problem& job, const options& settings);
+
+template <class T>
+KRONKIT_ENTRY_POINT std::string describe_plan(const problem& job, const options& settings);
 
 }  // namespace KRONKIT_TARGET
 }  // namespace kronkit::detail::kron_matmul

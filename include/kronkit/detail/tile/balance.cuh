@@ -1,94 +1,33 @@
 // Keeps the intermediate results of a product in range, however its scale is divided among alpha and the factors, and
 // in whatever order and merges those are applied.
 //
-// A factor's gain is log2 of how much it can make the data grow, and the level of an intermediate is the sum of the
-// gains so far. Where a level would stray, its step is multiplied by a power of two, which a later step or the epilogue
-// takes out again. Each kernel of a product works out the same shifts for itself, so no memory has to pass them on.
+// The level of an intermediate is the sum of the gains so far. Where a level would stray, its step is multiplied by a
+// power of two, which a later step or the epilogue takes out again. Each kernel of a product works out the same shifts
+// for itself, so no memory has to pass them on.
 #pragma once
 
-#include <kronkit/detail/tile/factor.cuh>
+#include <kronkit/detail/tile/gain.cuh>
 
-#include <cmath>
 #include <type_traits>
 
 namespace kronkit::detail::tile {
 
-/// Gains and levels count 256ths of a binade.
-inline constexpr int binade = 256;
-
-/// About log2 |x|, plus a bias that makes it positive; or 0 for zero, Inf and NaN.
+/// A __half factor has no range to spare, while its float sums have. So a step's shift goes to its results.
 template <class T>
-KRONKIT_DEVICE int biased_log2(T x) {
-  if constexpr (is_complex_v<T>) {
-    return larger(biased_log2(x.re), biased_log2(x.im));
-  } else {
-    using format = float_format<T>;
-    const auto log = static_cast<int>(format::magnitude(x) >> (format::exponent_shift - 7));
-    return log < (2 * format::bias + 1) * binade ? log : 0;
-  }
-}
+inline constexpr bool shifts_results = std::is_same_v<T, __half>;
 
-template <class Scalar>
-KRONKIT_DEVICE int unbiased(int log) {
-  return log == 0 ? 0 : log - float_format<real_t<Scalar>>::bias * binade;
-}
-
-/// A warp reads a factor's diagonal and its first entries, and goes on while all are zero. So it sees all of a factor
-/// that may be merged, and enough of any other: a gain that is too low only moves a level less far than it could.
-/// The largest entry serves, except for __half, where a row's sum matters too.
-template <class T>
-KRONKIT_DEVICE int sample_gain(const factor_view& factor, index_t batch) {
-  constexpr bool sums_rows = std::is_same_v<T, __half>;
-  const auto sample = [&](unsigned n, unsigned k) {
-    return convert<accumulator_t<T>>(load_entry<T>(factor, batch, smaller(n, factor.out - 1U), k));
-  };
-  const auto lane = static_cast<unsigned>(fresh_lane_id());
-  const unsigned most_samples = smaller(unsigned{factor.out} * factor.in, 8U * max_merged_entries);
-  int log = biased_log2(sample(lane * factor.out / warp_size, lane * factor.in / warp_size));
-  [[maybe_unused]] float sum = 0;
-  unsigned done = 0;
-  KRONKIT_NO_UNROLL
-  do {
-    KRONKIT_UNROLL
-    for (unsigned i = 0; i < max_merged_entries; i += warp_size) {
-      unsigned n = done + i + lane;
-      const unsigned k = take_small_digit(n, factor.in);
-      const accumulator_t<T> entry = sample(n, k);
-      log = larger(log, biased_log2(entry));
-      if constexpr (sums_rows) {
-        sum += fabsf(entry);
-      }
-    }
-    log = warp_max(log);
-    done += max_merged_entries;
-  } while (done < most_samples && (log == 0 || (sums_rows && done < factor.in)));
-  if constexpr (sums_rows) {
-    log = larger(log, biased_log2(__fdividef(warp_sum(sum) * static_cast<float>(factor.in), static_cast<float>(done))));
-  }
-  return unbiased<accumulator_t<T>>(log);
-}
-
-/// The level that an intermediate should have, where `natural` is its own, `total` that of the result, and `even` the
-/// share of the total that the factors so far would have if it were divided by their sizes.
-template <class T>
-KRONKIT_DEVICE int wanted_level(int natural, int total, int even) {
-  if constexpr (std::is_same_v<T, __half>) {
-    // Its 30 binades leave no slack. It is never raised above X, since a later factor may make only some values grow.
-    return smaller(larger(natural, smaller(even, 0)), even);
-  } else {
-    const int between = smaller(larger(natural, smaller(total, 0)), larger(total, 0));
-    const int slack = balance_slack<T> * binade;
-    return natural < between - slack || natural > between + slack ? between : natural;
-  }
-}
-
-/// A step's factor must itself stay in range, with room for entries well below its largest.
+/// In other types it goes into the factor, which must stay in range, with room for entries well below its largest.
 template <class T>
 struct step_limits {
   static constexpr int top = float_format<real_t<accumulator_t<T>>>::bias;
-  static constexpr int fall = (std::is_same_v<T, __half> ? 3 : top / 2) * binade;
-  static constexpr int rise = (std::is_same_v<T, __half> ? 13 : top - 2) * binade;
+  static constexpr int fall = top / 2 * binade;
+  static constexpr int rise = (top - 2) * binade;
 };
+
+/// Every shift moves the scale of a factor, or of alpha, that falls: whose gain is negative. A fall that a sample has
+/// made up would take good data out of range, so one that is deeper than this is checked against the whole factor.
+template <class T>
+inline constexpr int trusted_fall = std::is_same_v<T, __half> ? 2 * binade : step_limits<T>::fall / 2;
 
 /// A quick test that ordinary data passes: no level can stray further than the smaller of all rises and all falls.
 template <class T>
@@ -96,34 +35,98 @@ KRONKIT_DEVICE bool needs_no_shifts(int alpha_gain, const int* gains, int count)
   const int gain = lane_id() < count ? gains[lane_id()] : lane_id() == count ? alpha_gain : 0;
   const int rises = warp_sum(larger(gain, 0));
   const int falls = warp_sum(larger(-gain, 0));
-  return !std::is_same_v<T, __half> && count < warp_size && smaller(rises, falls) <= balance_slack<T> * binade &&
-         larger(rises, falls) <= step_limits<T>::fall;
+  if constexpr (std::is_same_v<T, __half>) {
+    return count < warp_size && falls < binade / 2;
+  } else {
+    return count < warp_size && smaller(rises, falls) <= balance_slack<T> * binade &&
+           larger(rises, falls) <= step_limits<T>::fall;
+  }
 }
 
-template <class T, int Capacity>
-KRONKIT_DEVICE void find_shifts(const operands<T, Capacity>& data, int alpha_gain, const int* gains, int* shifts) {
-  int total = alpha_gain;
-  int all_weights = 0;
-  KRONKIT_NO_UNROLL
-  for (int i = 0; i < data.factor_count; ++i) {
-    total += gains[i];
-    all_weights += data.factors[i].weight;
-  }
-  const float per_weight = __fdividef(static_cast<float>(total), static_cast<float>(all_weights));
-  int natural = 0;
+/// Walks through the factors of a product, and gives the level that the result of each step should have.
+template <class T>
+struct level_walk {
+  int total;            ///< The level of the result.
+  int falls_ahead;      ///< Of the factors to come, and of alpha.
+  int all_weights = 0;  ///< See factor_view.
+  int weights = 0;      ///< Of the factors so far.
+  int natural = 0;      ///< The level without shifts.
   int level = 0;
-  int weights = 0;
-  KRONKIT_NO_UNROLL
-  for (int i = 0; i < data.factor_count; ++i) {
-    natural += gains[i];
-    weights += data.factors[i].weight;
-    if (data.factors[i].ends_step) {
-      const int wanted = wanted_level<T>(natural, total, static_cast<int>(per_weight * static_cast<float>(weights)));
+
+  KRONKIT_DEVICE void expect(int gain, int weight) {
+    total += gain;
+    falls_ahead += larger(-gain, 0);
+    all_weights += weight;
+  }
+
+  KRONKIT_DEVICE void apply(int gain, int weight) {
+    natural += gain;
+    falls_ahead -= larger(-gain, 0);
+    weights += weight;
+  }
+
+  /// Returns the shift of a step that ends here, in binades.
+  KRONKIT_DEVICE int end_step() {
+    if constexpr (std::is_same_v<T, __half>) {
+      // Its 30 binades leave no slack, so the total is shared out by weight. But only some values may grow, so a level
+      // is never raised above that of X, nor lowered by more than the data will fall anyway.
+      const float share = __fdividef(static_cast<float>(weights), static_cast<float>(all_weights));
+      const auto even = static_cast<int>(share * static_cast<float>(total));
+      level = larger(smaller(larger(natural, smaller(even, 0)), even), natural - falls_ahead);
+    } else {
+      const int between = smaller(larger(natural, smaller(total, 0)), larger(total, 0));
+      const int slack = balance_slack<T> * binade;
+      const int wanted = natural < between - slack || natural > between + slack ? between : natural;
       level = smaller(larger(wanted, level - step_limits<T>::fall), level + step_limits<T>::rise);
-      shifts[i + 1] = (level - natural + binade / 2) >> 8;
+    }
+    return (level - natural + binade / 2) >> 8;
+  }
+};
+
+template <class T>
+KRONKIT_DEVICE void find_shifts(const factor_view* factors, int count, int alpha_gain, const int* gains, int* shifts) {
+  level_walk<T> walk{alpha_gain, larger(-alpha_gain, 0)};
+  KRONKIT_NO_UNROLL
+  for (int i = 0; i < count; ++i) {
+    walk.expect(gains[i], factors[i].weight);
+  }
+  KRONKIT_NO_UNROLL
+  for (int i = 0; i < count; ++i) {
+    walk.apply(gains[i], factors[i].weight);
+    if (factors[i].ends_step) {
+      shifts[i + 1] = walk.end_step();
     }
   }
   __syncwarp();
+}
+
+/// Gives the epilogue its multiplier, with the power of two that the steps have left over.
+template <class T>
+KRONKIT_DEVICE void set_alpha(const operands_base<T>& data, int left_over, scaling<accumulator_t<T>>& result) {
+  using scalar = accumulator_t<T>;
+  const scalar alpha = data.end < data.factor_count ? convert<scalar>(1) : data.alpha;
+  result.last = scaled<scalar>::of(alpha, left_over);
+  result.last_multiplier = result.last.as_multiplier();
+  result.is_one = left_over == 0 && alpha == convert<scalar>(1);
+}
+
+/// The rare case. It is not inlined, to save compile time.
+template <class T>
+KRONKIT_OUTLINED void rebalance(const operands_base<T>& data, const factor_view* factors, index_t batch, team us,
+                                int alpha_gain, scaling<accumulator_t<T>>& result) {
+  KRONKIT_NO_UNROLL
+  for (int i = 0; i < data.factor_count; ++i) {
+    if (result.gains[i] < -trusted_fall<T>) {
+      complete_gain<T>(factors[i], batch, us, result.gains[i]);
+    }
+  }
+  us.sync();
+  if (us.warp == 0) {
+    find_shifts<T>(factors, data.factor_count, alpha_gain, result.gains, result.shifts);
+    const int passed_on = data.end < data.factor_count ? result.shifts[data.end] : 0;
+    set_alpha(data, passed_on - result.shifts[data.first_diagonal], result);
+  }
+  us.sync();
 }
 
 /// The whole team calls this, and may then read `result`. All lanes of a warp do the same: a branch for one of them
@@ -131,15 +134,8 @@ KRONKIT_DEVICE void find_shifts(const operands<T, Capacity>& data, int alpha_gai
 template <class T, int Capacity>
 KRONKIT_DEVICE void balance(const operands<T, Capacity>& data, index_t batch, team us,
                             scaling<accumulator_t<T>>& result) {
-  using scalar = accumulator_t<T>;
-  const auto set_alpha = [&](int left_over) {
-    const scalar alpha = data.end < data.factor_count ? convert<scalar>(1) : data.alpha;
-    result.last = scaled<scalar>::of(alpha, left_over);
-    result.last_multiplier = result.last.as_multiplier();
-    result.is_one = left_over == 0 && alpha == convert<scalar>(1);
-  };
   if (us.warp == us.warps - 1) {
-    set_alpha(0);
+    set_alpha(data, 0, result);
     result.shifts[0] = 0;
     result.lost_entries = false;
   }
@@ -148,20 +144,14 @@ KRONKIT_DEVICE void balance(const operands<T, Capacity>& data, index_t batch, te
   } else {
     KRONKIT_NO_UNROLL
     for (int i = us.warp; i < (data.balances ? data.factor_count : 0); i += us.warps) {
-      const int gain = data.factors[i].is_sampled ? sample_gain<T>(data.factors[i], batch) : 0;
-      result.gains[i] = gain;
+      result.gains[i] = sample_gain<T>(data.factors[i], batch);
       result.shifts[i + 1] = 0;
     }
-    const int alpha_gain = unbiased<scalar>(biased_log2(data.alpha));
+    const int alpha_gain = unbiased<accumulator_t<T>>(biased_log2(data.alpha));
     us.sync();
-    if (!data.balances || needs_no_shifts<T>(alpha_gain, result.gains, data.factor_count)) {
-      return;
+    if (data.balances && !needs_no_shifts<T>(alpha_gain, result.gains, data.factor_count)) {
+      rebalance(data, data.factors, batch, us, alpha_gain, result);
     }
-    if (us.warp == 0) {
-      find_shifts(data, alpha_gain, result.gains, result.shifts);
-      set_alpha((data.end < data.factor_count ? result.shifts[data.end] : 0) - result.shifts[data.first_diagonal]);
-    }
-    us.sync();
   }
 }
 
@@ -173,8 +163,20 @@ KRONKIT_DEVICE int step_shift(const operands_base<T>& data, const scaling<accumu
   return data.balances ? shifts[count] - shifts[0] : 0;
 }
 
-/// A __half factor has no range to spare, while its float sums have. So a step's shift goes to its results, and a
-/// merged factor is staged times this power of two, which takes it to the top of the range.
+/// For a kernel that applies one factor: the power of two that goes into that,
+template <class T>
+KRONKIT_DEVICE int lone_factor_shift(const operands_base<T>& data, const scaling<accumulator_t<T>>& scales) {
+  return shifts_results<T> ? 0 : step_shift(data, scales, 0, 1);
+}
+
+/// and what its sums are multiplied by.
+template <class T>
+KRONKIT_DEVICE scaled<accumulator_t<T>> lone_factor_alpha(const operands_base<T>& data,
+                                                          const scaling<accumulator_t<T>>& scales) {
+  return {scales.last.mantissa, scales.last.exponent + (shifts_results<T> ? step_shift(data, scales, 0, 1) : 0)};
+}
+
+/// A merged __half factor is staged times this power of two, which takes it to the top of the range.
 template <class T>
 KRONKIT_DEVICE int headroom_of_merged(const operands_base<T>& data, const scaling<accumulator_t<T>>& scales, int first,
                                       int count) {

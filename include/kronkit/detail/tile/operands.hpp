@@ -21,10 +21,10 @@ struct factor_view {
   std::uint16_t in;
   bool real : 1;
   bool conjugate : 1;
-  bool ends_step : 1;   ///< Whether a result is stored after it. It is not if the next factor is merged with it.
-  bool is_sampled : 1;  ///< See balance.cuh.
-  std::uint8_t weight;  ///< Likewise.
-  std::uint8_t number;  ///< In the operator.
+  bool ends_step : 1;     ///< Whether a result is stored after it. It is not if the next factor is merged with it.
+  bool has_one_gain : 1;  ///< For its whole batch. The members are then its `in` columns.
+  std::uint8_t weight;    ///< In the scale of a __half product.
+  std::uint8_t number;    ///< In the operator.
 
   [[nodiscard]] KRONKIT_HOST_DEVICE index_t offset(index_t batch, index_t n, index_t k) const {
     return batch * batch_stride + n * out_stride + k * in_stride;
@@ -59,7 +59,7 @@ struct operands : operands_base<T> {
 template <int Capacity, class T>
 operands<T, Capacity> shrunk(const operands<T>& data) {
   operands<T, Capacity> few;
-  static_cast<operands_base<T>&>(few) = data;
+  static_cast<operands_base<T>&>(few) = static_cast<const operands_base<T>&>(data);
   std::memcpy(few.factors, data.factors, data.factor_count * sizeof(factor_view));
   return few;
 }

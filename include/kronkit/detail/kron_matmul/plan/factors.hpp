@@ -28,12 +28,12 @@ inline tile::factor_view view_of(const problem& job, const target& card, int num
   tile::factor_view view{};
   view.batch_stride = factor.batch_stride;
   view.out_stride = factor.row_stride;
-  view.in_stride = factor.col_stride;
+  view.has_one_gain = !is_dense && varies(factor) && !card.is_fp16;
+  view.in_stride = view.has_one_gain ? factor.batch_stride : factor.col_stride;
   view.out = narrow(factor.rows);
-  view.in = is_dense ? narrow(factor.cols) : 1;
+  view.in = narrow(is_dense ? factor.cols : view.has_one_gain ? factor.batch : 1);
   view.real = factor.real;
   view.conjugate = factor.conjugate;
-  view.is_sampled = is_dense || !varies(factor) || card.is_fp16;
   view.weight = static_cast<std::uint8_t>(1 + (is_dense ? floor_log2(index_t{view.in} * view.out) : 0));
   view.number = static_cast<std::uint8_t>(number);
   return view;

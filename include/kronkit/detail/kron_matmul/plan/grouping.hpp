@@ -25,6 +25,12 @@ struct group {
   int identities = 0;
   double key = 0;  ///< See order_key.
   quote price;
+  int leaf = -1;  ///< Of its fastest dense mode.
+
+  /// Where the arithmetic is the same, factors keep the plain order, from the last to the first.
+  [[nodiscard]] bool precedes(const group& other) const {
+    return key < other.key || (key == other.key && leaf > other.leaf);
+  }
 
   /// In a sum, one term alone is a product.
   [[nodiscard]] bool has_several_terms() const { return identities > 0 || (applies & (applies - 1)) != 0; }
@@ -63,12 +69,9 @@ class grouping {
     trial.is_sum = wanted_.is_sum && each.has_several_terms();
     bool is_first = true;
     bool is_last = true;
-    bool has_passed = false;
     for (const mode* m : dense_) {
-      const double key = order_key(m->in, m->out);
-      has_passed = has_passed || (m->bit & each.applies) != 0;
       if ((m->bit & each.applies) == 0) {
-        const bool is_earlier = key < each.key || (key == each.key && !has_passed);
+        const bool is_earlier = group{m->bit, 0, order_key(m->in, m->out), {}, m->leaf}.precedes(each);
         (is_earlier ? is_first : is_last) = false;
         trial.applied |= is_earlier && !wanted_.is_sum ? m->bit : 0;
       }
@@ -95,8 +98,7 @@ class grouping {
       return price;
     }
     // It will then read a copy of X, or write to a spare buffer.
-    pass apart = trial;
-    apart.in_place = false;
+    pass apart = trial_of(each);
     apart.source = buffer::spare_0;
     request retrial(job_, modes_, apart);
     retrial.only_prices = true;
@@ -119,6 +121,7 @@ class grouping {
       in = saturating_product(in, m.in);
       out = saturating_product(out, m.out);
     }
+    joined.leaf = dense_[begin]->leaf;
     joined.key = order_key(in, out);
     joined.price = price_of(joined);
     return joined;
@@ -150,7 +153,7 @@ class grouping {
       }
     }
     for (int end = dense_.size; end > 0; end = start[end]) {
-      groups.insert_sorted(last[end], [](const group& a, const group& b) { return a.key <= b.key; });
+      groups.insert_sorted(last[end], [](const group& a, const group& b) { return a.precedes(b); });
     }
   }
 
@@ -161,7 +164,7 @@ class grouping {
     group* replaced = nullptr;
     double least = never;
     for (group& each : groups) {
-      group with = {each.applies | diagonals.applies, diagonals.identities, each.key, {}};
+      group with = {each.applies | diagonals.applies, diagonals.identities, each.key, {}, each.leaf};
       with.price = (each.applies & fused_) == 0 ? price_of(with) : quote{};
       const bool keeps_buffers = with.price.works_in_place || !each.price.works_in_place;
       if (const double extra = with.price.clocks - each.price.clocks; extra < least && keeps_buffers) {

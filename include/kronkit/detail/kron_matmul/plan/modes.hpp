@@ -40,7 +40,7 @@ inline double order_key(index_t in, index_t out) { return 1 / static_cast<double
 
 inline bool varies(const leaf& factor) { return factor.batch > 1 && factor.batch_stride != 0; }
 
-/// Whether the powers of two that balance a product differ through the batch. Only __half asks the diagonals.
+/// Whether the powers of two that balance a product differ through the batch. Only __half asks each diagonal.
 inline bool has_own_factors(const problem& job, const target& card) {
   bool found = false;
   for (int i = 0; i < job.leaf_count; ++i) {

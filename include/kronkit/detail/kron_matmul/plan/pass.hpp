@@ -185,7 +185,7 @@ struct proposal {
   std::size_t scratch_bytes = 0;
   atom_kind atom = atom_kind::ffma;
   bool works_in_place = false;
-  bool balances = true;  ///< Whether it calls tile::balance.
+  bool is_foreign = false;  ///< It neither calls tile::balance nor keeps our rules for starting early.
 
   /// Appends a mode to the order, and returns where its factors start among the kernel's own.
   int add_step(const mode& m) {

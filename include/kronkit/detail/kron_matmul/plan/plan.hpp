@@ -16,14 +16,14 @@ namespace kronkit::detail::kron_matmul {
 /// Each of the Configs is a `proposal` with a `name`, a `describe()`, and `propose(request, target)`.
 template <class... Configs>
 class basic_plan {
+  using any_config = std::variant<Configs...>;
+
  public:
   struct planned_pass : pass {
-    std::variant<Configs...> config;
+    any_config config;
     factor_range factors;
 
-    [[nodiscard]] const proposal& chosen() const {
-      return std::visit([](const proposal& any) -> const proposal& { return any; }, config);
-    }
+    [[nodiscard]] const proposal& chosen() const { return common_part(config); }
   };
 
   basic_plan(const problem& job, const target& card) : card(card) {
@@ -35,11 +35,15 @@ class basic_plan {
       const request asked(job, modes, step);
       planned_pass& next = passes.emplace_back();
       static_cast<pass&>(next) = step;
-      if (cheapest(asked, card, [&](const auto& config) { next.config = config; }).clocks == never) {
-        refuse(job.operation, "a pass is too large for any kernel");
-      }
+      next.config = choose(asked, card);
       next.factors = list_factors(asked, next.chosen(), card, factors);
       most_scratch = larger(most_scratch, next.chosen().scratch_bytes);
+      // Whether BLAS can take complex numbers depends on their addresses, which the size of the workspace must not.
+      if (card.has_blas && card.is_complex) {
+        target alone = card;
+        alone.has_blas = false;
+        most_scratch = larger(most_scratch, common_part(choose(asked, alone)).scratch_bytes);
+      }
     }
     if (can_balance_together(job, card)) {
       join_products();
@@ -55,6 +59,10 @@ class basic_plan {
   std::size_t workspace_bytes = 0;
 
  private:
+  static const proposal& common_part(const any_config& config) {
+    return *std::visit([](const proposal& any) { return &any; }, config);
+  }
+
   /// Calls `keep` with each config that is cheaper than those before it.
   template <class Keep>
   static quote cheapest(const request& asked, const target& card, Keep keep) {
@@ -77,11 +85,19 @@ class basic_plan {
     return cheapest(asked, card, [](const proposal& /*config*/) {});
   }
 
+  static any_config choose(const request& asked, const target& card) {
+    any_config chosen;
+    if (cheapest(asked, card, [&](const auto& config) { chosen = config; }).clocks == never) {
+      refuse(asked.job.operation, "a pass is too large for any kernel");
+    }
+    return chosen;
+  }
+
   /// Widens the range of each pass to its neighbours in the same product.
   void join_products() {
     const auto joins_next = [&](std::size_t i) {
-      return passes[i].applies != 0 && !passes[i].ends_term && passes[i].chosen().balances &&
-             passes[i + 1].chosen().balances;
+      return passes[i].applies != 0 && !passes[i].ends_term && !passes[i].chosen().is_foreign &&
+             !passes[i + 1].chosen().is_foreign;
     };
     for (std::size_t i = 0; i + 1 < passes.size(); ++i) {
       passes[i + 1].factors.begin = passes[joins_next(i) ? i : i + 1].factors.begin;

@@ -43,7 +43,10 @@ struct config : proposal {
   /// It cannot balance the scale, so it takes only what the plain product, from the last factor to the first, does too.
   /// For __half that is not enough.
   static bool may_take(const request& step, const target& card) {
-    if (!step.is_matrix_product() || step.diagonals.any() || (card.is_complex && conjugates(step.job, step))) {
+    const bool is_early_bf16 =
+        card.element_bytes == 2 && !card.is_fp16 && card.atom != atom_kind::hmma;  // Before sm_80.
+    if (!step.is_matrix_product() || step.diagonals.any() || is_early_bf16 ||
+        (card.is_complex && conjugates(step.job, step))) {
       return false;
     }
     const int own = step.dense[0]->leaf;
@@ -93,7 +96,7 @@ struct config : proposal {
     gemm.k = summed.in;
     gemm.batch = batch.in;
     add_step(*summed.factor);
-    balances = false;
+    is_foreign = true;
     shape = {gemm.batch, 0};
     count_work(step, card);
     return fits && (f.transposed || !f.conjugated) &&

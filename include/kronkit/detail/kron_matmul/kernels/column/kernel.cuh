@@ -80,8 +80,9 @@ class column_warp {
         source_ = source_of(next_tile);
       }
       load_chunk();
+      multiply_chunk<0, least_fragments>(x, factor, left);
       tile::with_constant<most_fragments, least_fragments>(
-          pass_.fragments, [&](auto fragments) { multiply_chunk<decltype(fragments)::value>(x, factor, left); });
+          pass_.fragments, [&](auto end) { multiply_chunk<least_fragments, decltype(end)::value>(x, factor, left); });
       factor += chunk_tiles * pass_.fragments * warp_size;
     }
   }
@@ -115,8 +116,15 @@ class column_warp {
     const multiplier<T> weights[2] = {{mine_.of_column(0, weight.excess), mine_.of_column(0, weight.rest)},
                                       {mine_.of_column(1, weight.excess), mine_.of_column(1, weight.rest)}};
     constexpr int together = 2;  // A load cannot pass the store before it.
-    KRONKIT_UNROLL
-    for (int first = 0; first < most_fragments; first += together) {
+    KRONKIT_NO_UNROLL
+    for (int trip = 0; trip * together < pass_.fragments; ++trip) {
+      T sums[together * 4];
+      tile::with_constant<most_fragments / together - 1, 0>(trip, [&](auto known) {
+        KRONKIT_UNROLL
+        for (int i = 0; i < together * 4; ++i) {
+          sums[i] = static_cast<T>(sums_[decltype(known)::value * together + i / 4][i % 4]);
+        }
+      });
       quad<T> old[together] = {};
       if (data_.reads_target) {
         quad_cursor<T> ahead = target;
@@ -131,7 +139,7 @@ class column_warp {
         KRONKIT_UNROLL
         for (int i = 0; i < 4; ++i) {
           T& value = y.pairs[i / 2][i % 2];
-          value = tile::epilogue(data_, weights[i / 2], sums_[first + n][i], value);
+          value = tile::epilogue(data_, weights[i / 2], sums[4 * n + i], value);
         }
         target.store_next(pass_.target, is_paired(), mine_.by_columns(y));
       }
@@ -162,7 +170,7 @@ class column_warp {
     is_paired() ? load(true) : load(false);
   }
 
-  template <int Fragments>
+  template <int Begin, int End>
   KRONKIT_DEVICE void multiply_chunk(const double (&x)[chunk_tiles][4], const factor_entries* factor,
                                      int k_tiles_left) {
     KRONKIT_UNROLL
@@ -171,9 +179,9 @@ class column_warp {
         return;
       }
       KRONKIT_UNROLL
-      for (int n = 0; n < Fragments; ++n) {
+      for (int n = Begin; n < End; ++n) {
         tile::dmma_k8::multiply(sums_[n], {{x[d][0], x[d][2]}}, {{x[d][1], x[d][3]}},
-                                factor[(d * Fragments + n) * warp_size]);
+                                factor[(d * (Begin == 0 ? pass_.fragments : End) + n) * warp_size]);
       }
     }
   }

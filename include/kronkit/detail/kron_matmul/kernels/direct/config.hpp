@@ -122,7 +122,7 @@ struct config : proposal {
     }
     const index_t warps = index_t{ceil_div(kernel.columns, tile_size)} * kernel.n_tiles.divisor * k_warps;
     // Half a multiprocessor is left for the next pass to start on.
-    const index_t wanted = smaller<index_t>(larger<index_t>(warps / card.multiprocessors, 4), max_warps / 2);
+    const auto wanted = smaller<index_t>(larger<index_t>(warps / card.multiprocessors, 4), max_warps / 2);
     const index_t block_warps = larger<index_t>(wanted / together, 1) * together;
     const index_t resident = card.multiprocessors * (32 / block_warps);
     kernel.k_warps = fast_divisor(k_warps);

@@ -145,17 +145,14 @@ __global__ void __launch_bounds__(max_warps* warp_size)
   const tile::team us = tile::team::whole_block();
   auto& scales = *tile::shared_at<tile::scaling<accumulator_t<T>>>(0);
   tile::balance(data, 0, us, scales);
-  // A __half factor has no range to spare, while its float sums have.
-  constexpr bool shifts_results = std::is_same_v<T, __half>;
-  const int shift = tile::step_shift(data, scales, 0, 1);
-  auto alpha = scales.last;
-  alpha.exponent += shift;
-  const auto weight = shifts_results ? alpha.as_multiplier() : scales.last_multiplier;
+  const int shift = tile::lone_factor_shift(data, scales);
+  const auto weight =
+      tile::shifts_results<T> ? tile::lone_factor_alpha(data, scales).as_multiplier() : scales.last_multiplier;
   KRONKIT_NO_UNROLL
   for (unsigned number = blockIdx.x * us.warps + us.warp; number < pass.warps; number += gridDim.x * us.warps) {
     direct_warp<Atom> ours(pass, data, number);
     arch::wait_for_prerequisites();
-    ours.multiply(shifts_results ? 0 : shift);
+    ours.multiply(shift);
     ours.store(weight);
     __syncthreads();
   }

@@ -174,8 +174,8 @@ class tile_worker {
 
   /// The part of a step's shift that goes into its factor.
   [[nodiscard]] KRONKIT_DEVICE int staged_shift(const mode_step& step) const {
-    return std::is_same_v<T, __half> ? tile::headroom_of_merged(data_, scales(), step.first_factor, step.factors)
-                                     : shift_of(step);
+    return tile::shifts_results<T> ? tile::headroom_of_merged(data_, scales(), step.first_factor, step.factors)
+                                   : shift_of(step);
   }
   [[nodiscard]] KRONKIT_DEVICE int shift_of(const mode_step& step) const {
     return tile::step_shift(data_, scales(), step.first_factor, step.factors);

@@ -24,9 +24,6 @@ template <class T>
 class gemm_block {
   using scalar = accumulator_t<T>;
 
-  /// A __half factor has no range to spare, while its float sums have.
-  static constexpr bool shifts_results = std::is_same_v<T, __half>;
-
  public:
   /// Finds the tile, and lists where its rows lie. A thread takes one row of each operand.
   KRONKIT_DEVICE gemm_block(const parameters& pass, const tile::operands<T>& data) : pass_(pass), data_(data) {
@@ -93,8 +90,7 @@ class gemm_block {
   KRONKIT_DEVICE void find_weights() const {
     tile::balance(data_, column_.batch, tile::team::whole_block(), scales());
     if (is_weighted() && static_cast<int>(threadIdx.x) < rows_of(pass_.x_side)) {
-      scaled<scalar> alpha = scales().last;
-      alpha.exponent += shifts_results ? shift() : 0;
+      const scaled<scalar> alpha = tile::lone_factor_alpha(data_, scales());
       column_weights<T>(pass_)[threadIdx.x] = tile::column_weight(pass_.diagonals, data_, alpha, column_);
     }
   }
@@ -106,7 +102,7 @@ class gemm_block {
     constexpr int unit = fragment_unit(Atom::kind);
     constexpr int least_steady = least_steady_fragments(Atom::kind, sizeof(typename Atom::accumulator));
     warp_sums<Atom> sums;
-    const int factor_shift = shifts_results ? 0 : shift();
+    const int factor_shift = tile::lone_factor_shift(data_, scales());
     const int fragments = place<Atom>().fragments;
     int round = 0;
     const auto run_steadily = [&](auto count, auto is_thin) KRONKIT_INLINED {
@@ -181,7 +177,8 @@ class gemm_block {
 
   [[nodiscard]] KRONKIT_DEVICE bool interleaves() const { return pass_.interleaves && rounds_ >= stages; }
   [[nodiscard]] KRONKIT_DEVICE bool is_weighted() const {
-    return !scales().is_one || pass_.diagonals.any() || (shifts_results && shift() != 0);
+    return !scales().is_one || pass_.diagonals.any() ||
+           (tile::shifts_results<T> && tile::step_shift(data_, scales(), 0, 1) != 0);
   }
 
   KRONKIT_DEVICE static int after(int stage) { return stage + 1 < stages ? stage + 1 : 0; }
@@ -195,7 +192,6 @@ class gemm_block {
   [[nodiscard]] KRONKIT_DEVICE int k_in(int round) const { return round + 1 == rounds_ ? last_k_ : pass_.stage_k; }
   [[nodiscard]] KRONKIT_DEVICE const tile::factor_view& factor() const { return data_.factors[data_.first_dense]; }
   KRONKIT_DEVICE static tile::scaling<scalar>& scales() { return *tile::shared_at<tile::scaling<scalar>>(0); }
-  [[nodiscard]] KRONKIT_DEVICE int shift() const { return tile::step_shift(data_, scales(), 0, 1); }
   [[nodiscard]] KRONKIT_DEVICE std::byte* stage_at(int stage) const {
     return arch::dynamic_shared() + (pass_.stages_offset + stage * pass_.stage_bytes);
   }

@@ -63,7 +63,7 @@ struct matrix {
     const direction& fast = along_k ? k : rows;
     const index_t remainders = other_strides | fast.run | (along_k ? rows.stride : k.stride);
     const bool is_dense =
-        fast.stride == 1 && remainders % card.vector_width() == 0 && !(along_k && card.atom == atom_kind::ffma);
+        fast.stride == 1 && remainders % card.vector_width() == 0 && (!along_k || card.atom != atom_kind::ffma);
     return (is_dense || card.vector_width() == 1) && is_stored_real != card.is_complex;
   }
 };
@@ -180,17 +180,9 @@ class tiling_search {
  public:
   tiling_search(const request& step, const target& card, const gemm_problem& job)
       : step_(step), card_(card), job_(job) {
-    const int unit = fragment_unit(card.atom);
-    for (const warp_grid& warps : warp_grids) {
-      for (int x_side = 0; x_side < sides; ++x_side) {
-        for (int fragments = unit; fragments <= most_fragments(card.accumulator_bytes()); fragments += unit) {
-          const tiling tried{warps, fragments, x_side};
-          consider_tile(tried);
-          if (tried.rows(1) >= side(tried, 1).extent) {
-            break;
-          }
-        }
-      }
+    consider_tiles(step.in_place);
+    if (best.fragments == 0) {
+      consider_tiles(true);
     }
   }
 
@@ -222,10 +214,24 @@ class tiling_search {
            tried.warps.n / 2 * tried.fragments * tile::mma_n >= side(tried, 1).extent;
   }
 
-  void consider_tile(tiling tried) {
-    if (is_wasteful(tried) && !step_.in_place) {
-      return;
+  void consider_tiles(bool may_waste) {
+    const int unit = fragment_unit(card_.atom);
+    for (const warp_grid& warps : warp_grids) {
+      for (int x_side = 0; x_side < sides; ++x_side) {
+        for (int fragments = unit; fragments <= most_fragments(card_.accumulator_bytes()); fragments += unit) {
+          const tiling tried{warps, fragments, x_side};
+          if (may_waste || !is_wasteful(tried)) {
+            consider_tile(tried);
+          }
+          if (tried.rows(1) >= side(tried, 1).extent) {
+            break;
+          }
+        }
+      }
     }
+  }
+
+  void consider_tile(tiling tried) {
     // The deepest stages that leave room for a full multiprocessor, and for L1.
     const int l1_room = job_.x.has_vectors(card_) && job_.factor.has_vectors(card_) ? 0 : card_.l1_room();
     const int room = (card_.shared_bytes - l1_room) / (max_warps / tried.warps.count()) - reserved_bytes;

@@ -175,26 +175,27 @@ class simt_group {
     } while (in_flight < Size && done < step_.in);
   }
 
-  /// As tile::apply_unstaged does. Lane n works out the entries of output n.
+  /// As tile::apply_unstaged does. Registers have no index, so each output is pushed in at their end.
   template <class Load>
   KRONKIT_DEVICE void multiply_unstaged(results& y, Load load) const {
     const tile::operands<T>& data = mine_.data;
+    const tile::factor_view* const factors = data.factors + data.first_dense + step_.first_factor;
     const int shift = tile::step_shift(data, shared_scaling<T>(), step_.first_factor, step_.factors);
     KRONKIT_NO_UNROLL
-    for (int k = 0; k < step_.in; ++k) {
-      const entry_index at{static_cast<unsigned>(smaller(tile::fresh_lane_id(), step_.out - 1)),
-                           static_cast<unsigned>(k)};
-      const multiplier<T> own =
-          tile::merged_entry<T>(data.factors + data.first_dense + step_.first_factor, step_.factors, 0, at, shift)
-              .as_multiplier();
-      const aligned_vector<T> x = load(k);
-      KRONKIT_UNROLL
-      for (int n = 0; n < Size; ++n) {
-        const multiplier<T> entry{__shfl_sync(all_lanes, own.excess, n), __shfl_sync(all_lanes, own.rest, n)};
+    for (unsigned n = 0; n < Size; ++n) {
+      aligned_vector<T> sums{};
+      KRONKIT_NO_UNROLL
+      for (unsigned k = 0; k < step_.in && n < step_.out; ++k) {
+        const multiplier<T> entry = tile::merged_entry<T>(factors, step_.factors, 0, {n, k}, shift).as_multiplier();
+        const aligned_vector<T> x = load(static_cast<int>(k));
         KRONKIT_UNROLL
         for (int j = 0; j < width; ++j) {
-          y.vectors[n][0][j] += entry(x[j]);
+          sums[j] += entry(x[j]);
         }
+      }
+      KRONKIT_UNROLL
+      for (int i = 0; i < Size; ++i) {
+        y.vectors[i][0] = i + 1 < Size ? y.vectors[(i + 1) % Size][0] : sums;
       }
     }
   }
