@@ -80,9 +80,8 @@ class column_warp {
         source_ = source_of(next_tile);
       }
       load_chunk();
-      multiply_chunk<0, least_fragments>(x, factor, left);
       tile::with_constant<most_fragments, least_fragments>(
-          pass_.fragments, [&](auto end) { multiply_chunk<least_fragments, decltype(end)::value>(x, factor, left); });
+          pass_.fragments, [&](auto fragments) { multiply_chunk<decltype(fragments)::value>(x, factor, left); });
       factor += chunk_tiles * pass_.fragments * warp_size;
     }
   }
@@ -91,9 +90,8 @@ class column_warp {
     tile::origin at;
     const bool exists = locate(tile, at);
     quad_cursor<T> target(mine_, data_.target, exists ? at.target : -1, pass_.target);
-    const bool is_plain = tile::is_plain(data_, shared_scaling<T>()) && !pass_.diagonals.any();
-    if (is_paired() && is_plain) {
-      store_plain(target);
+    if (tile::is_plain(data_, shared_scaling<T>()) && !pass_.diagonals.any()) {
+      is_paired() ? store_plain(target, true) : store_plain(target, false);
     } else {
       store_through_epilogue(at, target);
     }
@@ -102,12 +100,12 @@ class column_warp {
  private:
   [[nodiscard]] KRONKIT_DEVICE bool is_paired() const { return pass_.pairs != pairing::none; }
 
-  /// Any other arithmetic holds up the tensor cores. Only pairs have a path that spares it, to save compile time.
-  KRONKIT_DEVICE void store_plain(quad_cursor<T> target) const {
+  /// Any other arithmetic holds up the tensor cores.
+  KRONKIT_DEVICE void store_plain(quad_cursor<T> target, bool paired) const {
     KRONKIT_UNROLL
     for (int n = 0; n < most_fragments; ++n) {
       const auto sum = [&](int i) { return static_cast<T>(sums_[n][i]); };
-      target.store_next(pass_.target, true, mine_.by_columns(quad<T>{{{{sum(0), sum(1)}}, {{sum(2), sum(3)}}}}));
+      target.store_next(pass_.target, paired, mine_.by_columns(quad<T>{{{{sum(0), sum(1)}}, {{sum(2), sum(3)}}}}));
     }
   }
 
@@ -170,7 +168,7 @@ class column_warp {
     is_paired() ? load(true) : load(false);
   }
 
-  template <int Begin, int End>
+  template <int Fragments>
   KRONKIT_DEVICE void multiply_chunk(const double (&x)[chunk_tiles][4], const factor_entries* factor,
                                      int k_tiles_left) {
     KRONKIT_UNROLL
@@ -179,9 +177,9 @@ class column_warp {
         return;
       }
       KRONKIT_UNROLL
-      for (int n = Begin; n < End; ++n) {
+      for (int n = 0; n < Fragments; ++n) {
         tile::dmma_k8::multiply(sums_[n], {{x[d][0], x[d][2]}}, {{x[d][1], x[d][3]}},
-                                factor[(d * (Begin == 0 ? pass_.fragments : End) + n) * warp_size]);
+                                factor[(d * Fragments + n) * warp_size]);
       }
     }
   }
