@@ -7,7 +7,7 @@
 #ifdef __CUDACC__
 #define KRONKIT_HOST_DEVICE __host__ __device__ __forceinline__
 #define KRONKIT_DEVICE __device__ __forceinline__
-#define KRONKIT_OUTLINED __device__ __noinline__
+#define KRONKIT_OUTLINED __device__ __noinline__  // For cold code with many callers, to save compile time.
 #else
 #define KRONKIT_HOST_DEVICE inline
 #define KRONKIT_DEVICE inline

@@ -110,7 +110,6 @@ KRONKIT_DEVICE void set_alpha(const operands_base<T>& data, int left_over, scali
   result.is_one = left_over == 0 && alpha == convert<scalar>(1);
 }
 
-/// The rare case. It is not inlined, to save compile time.
 template <class T>
 KRONKIT_OUTLINED void rebalance(const operands_base<T>& data, const factor_view* factors, index_t batch, team us,
                                 int alpha_gain, scaling<accumulator_t<T>>& result) {
@@ -129,10 +128,11 @@ KRONKIT_OUTLINED void rebalance(const operands_base<T>& data, const factor_view*
   us.sync();
 }
 
-/// All lanes of a warp do the same: a branch for one of them would cost the kernel its uniform registers.
-template <class T>
-KRONKIT_DEVICE void balance_inlined(const operands_base<T>& data, const factor_view* factors, index_t batch, team us,
-                                    scaling<accumulator_t<T>>& result) {
+/// The whole team calls this, and may then read `result`. All lanes of a warp do the same: a branch for one of them
+/// would cost the kernel its uniform registers.
+template <class T, int Capacity>
+KRONKIT_DEVICE void balance(const operands<T, Capacity>& data, index_t batch, team us,
+                            scaling<accumulator_t<T>>& result) {
   if (us.warp == us.warps - 1) {
     set_alpha(data, 0, result);
     result.shifts[0] = 0;
@@ -143,31 +143,14 @@ KRONKIT_DEVICE void balance_inlined(const operands_base<T>& data, const factor_v
   } else {
     KRONKIT_NO_UNROLL
     for (int i = us.warp; i < (data.balances ? data.factor_count : 0); i += us.warps) {
-      result.gains[i] = sample_gain<T>(factors[i], batch);
+      result.gains[i] = sample_gain<T>(data.factors[i], batch);
       result.shifts[i + 1] = 0;
     }
     const int alpha_gain = unbiased<accumulator_t<T>>(biased_log2(data.alpha));
     us.sync();
     if (data.balances && !needs_no_shifts<T>(alpha_gain, result.gains, data.factor_count)) {
-      rebalance(data, factors, batch, us, alpha_gain, result);
+      rebalance(data, data.factors, batch, us, alpha_gain, result);
     }
-  }
-}
-
-template <class T>
-KRONKIT_OUTLINED void balance_outlined(const operands_base<T>& data, const factor_view* factors, index_t batch, team us,
-                                       scaling<accumulator_t<T>>& result) {
-  balance_inlined(data, factors, batch, us, result);
-}
-
-/// The whole team calls this, and may then read `result`. Only the kernels for short calls would notice a call.
-template <class T, int Capacity>
-KRONKIT_DEVICE void balance(const operands<T, Capacity>& data, index_t batch, team us,
-                            scaling<accumulator_t<T>>& result) {
-  if constexpr (Capacity < max_factors) {
-    balance_inlined(data, data.factors, batch, us, result);
-  } else {
-    balance_outlined(data, data.factors, batch, us, result);
   }
 }
 

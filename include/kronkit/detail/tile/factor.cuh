@@ -36,8 +36,8 @@ struct entry_index {
 
 /// An entry of the Kronecker product of `count` factors, the first of which is the fastest, times 2^shift.
 template <class T, class Wide = accumulator_t<T>>
-KRONKIT_DEVICE scaled<Wide> merged_entry(const factor_view* factors, int count, index_t batch, entry_index at,
-                                         int shift) {
+KRONKIT_OUTLINED scaled<Wide> merged_entry(const factor_view* factors, int count, index_t batch, entry_index at,
+                                           int shift) {
   scaled<Wide> product{convert<Wide>(1), shift};
   KRONKIT_NO_UNROLL
   for (int i = 0; i < count; ++i) {

@@ -103,13 +103,15 @@ class gemm_block {
     constexpr int least_steady = least_steady_fragments(Atom::kind, sizeof(typename Atom::accumulator));
     warp_sums<Atom> sums;
     const int factor_shift = tile::lone_factor_shift(data_, scales());
-    const int fragments = place<Atom>().fragments;
+    const warp_place steady_place = place<Atom>();
+    const lane_starts steady_starts = starts<Atom>(steady_place);
+    const int fragments = steady_place.fragments;
     int round = 0;
     const auto run_steadily = [&](auto count, auto is_thin) KRONKIT_INLINED {
       round = rounds_ - (last_k_ == pass_.stage_k ? stages - 1 : stages);
       with_width([&](auto width) KRONKIT_INLINED {
-        run_steady_rounds<Atom, decltype(count)::value, decltype(width)::value, decltype(is_thin)::value>(from, sums,
-                                                                                                          round);
+        run_steady_rounds<Atom, decltype(count)::value, decltype(width)::value, decltype(is_thin)::value>(
+            from, sums, steady_starts, round);
       });
     };
     if (interleaves() && factor_shift == 0 && pass_.is_thin && fragments > 0) {
@@ -282,9 +284,8 @@ class gemm_block {
   }
 
   template <class Atom, int Fragments, int Width, bool IsThin>
-  KRONKIT_DEVICE void run_steady_rounds(streams& from, warp_sums<Atom>& sums, int rounds) const {
+  KRONKIT_DEVICE void run_steady_rounds(streams& from, warp_sums<Atom>& sums, lane_starts mine, int rounds) const {
     constexpr int copies = trip_copies(trip_k(Atom::kind, sizeof(typename Atom::accumulator)), Width, IsThin);
-    const lane_starts mine = starts<Atom>(place<Atom>());
     KRONKIT_NO_UNROLL
     for (int stage = 0; rounds > 0; --rounds, stage = after(stage)) {
       wait_for_stage();
