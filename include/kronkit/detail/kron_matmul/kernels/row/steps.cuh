@@ -81,7 +81,7 @@ class mma_group {
       : plane_units_(mine.pass.plane_units), step_(step), factor_(step) {}
 
   template <class Slice>
-  KRONKIT_DEVICE results compute(int first, int /*end*/, Slice slice) const {
+  [[nodiscard]] KRONKIT_DEVICE results compute(int first, int /*end*/, Slice slice) const {
     const int lane = tile::fresh_lane_id();
     results y;
     y.start = column_start::of<T>(plane_units_, step_, first, columns);
@@ -136,7 +136,7 @@ class simt_group {
   KRONKIT_DEVICE simt_group(const row_part<T>& mine, const row_step& step) : mine_(mine), step_(step) {}
 
   template <class Slice>
-  KRONKIT_DEVICE results compute(int first, int end, Slice slice) const {
+  [[nodiscard]] KRONKIT_DEVICE results compute(int first, int end, Slice slice) const {
     const int lane = tile::fresh_lane_id();
     const int unit = first + lane;
     results y{{}, column_start::of<T>(mine_.pass.plane_units, step_, smaller(unit, end - 1), width), 0};
@@ -182,12 +182,13 @@ class simt_group {
     const tile::factor_view* const factors = data.factors + data.first_dense + step_.first_factor;
     const int shift = tile::step_shift(data, shared_scaling<T>(), step_.first_factor, step_.factors);
     KRONKIT_NO_UNROLL
-    for (unsigned n = 0; n < Size; ++n) {
+    for (int n = 0; n < Size; ++n) {
       aligned_vector<T> sums{};
       KRONKIT_NO_UNROLL
-      for (unsigned k = 0; k < step_.in && n < step_.out; ++k) {
-        const multiplier<T> entry = tile::merged_entry<T>(factors, step_.factors, 0, {n, k}, shift).as_multiplier();
-        const aligned_vector<T> x = load(static_cast<int>(k));
+      for (int k = 0; k < step_.in && n < step_.out; ++k) {
+        const entry_index at{static_cast<unsigned>(n), static_cast<unsigned>(k)};
+        const multiplier<T> entry = tile::merged_entry<T>(factors, step_.factors, 0, at, shift).as_multiplier();
+        const aligned_vector<T> x = load(k);
         KRONKIT_UNROLL
         for (int j = 0; j < width; ++j) {
           sums[j] += entry(x[j]);
