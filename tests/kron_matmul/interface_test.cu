@@ -309,7 +309,7 @@ TEST_F(Interface, FfmaModeKeepsFloatsFromTheFp64Units) {
 }
 
 // More shapes than the cache holds, from several threads, with a shape that differs only in its addresses.
-TEST_F(Interface, CachedPlansFollowTheirOperands) {
+TEST_F(Interface, CachedPlansFollowTheirOperandsOnThreeThreads) {
   constexpr index_t shapes = 300;
   std::vector<std::thread> threads;
   threads.reserve(3);

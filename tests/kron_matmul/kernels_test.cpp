@@ -269,7 +269,8 @@ TEST_P(GemmKernel, InterleavesItsCopies) {
   for (index_t i = 0; i < 400 && interleaved < scaled(5, 30) && !HasFailure(); ++i) {
     const index_t unit = random.pick({1, 8});
     const auto draw = [&](index_t least, index_t most) { return unit * random.between(least / unit, most / unit); };
-    product_case job{{dense(draw(56, scaled(140, 600)), draw(130, scaled(200, 600)))}, draw(100, scaled(140, 600))};
+    const index_t in = is_16_bit() ? draw(390, 600) : draw(130, scaled(200, 600));  // It has to fill all stages.
+    product_case job{{dense(draw(56, scaled(140, 600)), in)}, draw(100, scaled(140, 600))};
     job.layout = random.one_in(2) ? storage::contiguous_vectors : storage::interleaved_vectors;
     job.on_left = random.one_in(2);
     job.sparse = is_16_bit();

@@ -78,20 +78,27 @@ template <class T>
 std::shared_ptr<const plan> find_plan(const problem& job, const options& settings) {
   static auto& cache = *new plan_cache<plan>;  // Never destroyed, since a static object's destructor may call.
   const arch::device_info& device = arch::current_device();
-  const target card{tile::arithmetic::of<T>(tile::choose_atom<T>(device, arch::built_architecture(), settings.math)),
-                    &tuning_for(device),
-                    device.multiprocessors,
-                    device.shared_bytes_per_block,
-                    device.l2_bytes,
-                    arch::largest_cluster(settings.stream),
-                    settings.blas.gemm != nullptr && !std::is_integral_v<T>,
-                    current_steering};
-  return cache.find(plan_key(job, device.ordinal, card), [&] {
-    auto made = std::make_shared<const plan>(job, card);
-    std::byte nothing{};
-    launch_passes<T>(job, *made, {}, &nothing, {{settings.stream, false, true}, {}});
-    return made;
-  });
+  target card{tile::arithmetic::of<T>(tile::choose_atom<T>(device, arch::built_architecture(), settings.math)),
+              &tuning_for(device),
+              device.multiprocessors,
+              device.shared_bytes_per_block,
+              device.l2_bytes,
+              arch::built_architecture() >= 90 ? arch::max_cluster_blocks : 0,
+              settings.blas.gemm != nullptr && !std::is_integral_v<T>,
+              current_steering};
+  for (;;) {
+    auto found = cache.find(plan_key(job, device.ordinal, card), [&] {
+      auto made = std::make_shared<const plan>(job, card);
+      std::byte nothing{};
+      launch_passes<T>(job, *made, {}, &nothing, {{settings.stream, false, true}, {}});
+      return made;
+    });
+    // A short call would notice this question to the driver, so only a plan with clusters asks it.
+    card.max_cluster_blocks = found->cluster_blocks > 0 ? arch::largest_cluster(settings.stream) : 0;
+    if (found->cluster_blocks <= card.max_cluster_blocks) {
+      return found;
+    }
+  }
 }
 
 template <class T>

@@ -38,6 +38,7 @@ class basic_plan {
       next.config = choose(asked, card);
       next.factors = list_factors(asked, next.chosen(), card, factors);
       most_scratch = larger(most_scratch, next.chosen().scratch_bytes);
+      cluster_blocks = larger(cluster_blocks, next.chosen().shape.cluster_blocks);
       // Whether BLAS can take complex numbers depends on their addresses, which the size of the workspace must not.
       if (card.has_blas && card.is_complex) {
         target alone = card;
@@ -57,6 +58,7 @@ class basic_plan {
   std::size_t spare_offsets[spare_buffers] = {};
   std::size_t scratch_offset = 0;
   std::size_t workspace_bytes = 0;
+  int cluster_blocks = 0;  ///< The most of any pass.
 
  private:
   static const proposal& common_part(const any_config& config) {

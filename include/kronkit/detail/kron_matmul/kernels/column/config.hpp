@@ -14,7 +14,9 @@ namespace kronkit::detail::kron_matmul::column {
 inline constexpr int block_warps = 8;
 inline constexpr int tile_m = 16;
 inline constexpr int tile_k = 8;
-inline constexpr int chunk_tiles = 3;  ///< More would leave no registers to load the factor ahead.
+
+/// As many as the registers hold.
+KRONKIT_HOST_DEVICE constexpr int k_tiles_in_chunk(int element_bytes) { return element_bytes == 4 ? 4 : 3; }
 
 /// It takes 81 to 160 outputs. Below that the fused kernel is as fast, or faster.
 inline constexpr int least_fragments = 11;
@@ -115,7 +117,7 @@ struct config : proposal {
     const double columns = rounds * block_warps * tile_m;
     const double entries = kernel.k_tiles * tile_k * kernel.fragments * tile::mma_n;
     const int moved = kernel.source.length + kernel.target.length * (step.reads_target() ? 2 : 1);
-    const int chunks = ceil_div(kernel.k_tiles, chunk_tiles);
+    const int chunks = ceil_div(kernel.k_tiles, k_tiles_in_chunk(card.element_bytes));
     cost.start = card.rates->launch_clocks;
     cost.latency = card.rates->memory_latency * (1 + chunks) + entries / 4;
     card.add_transfer(cost, columns * moved * card.element_bytes / card.rates->dram_bytes,

@@ -51,6 +51,8 @@ KRONKIT_DEVICE void stage_factor(const parameters& pass, const tile::operands<T>
 /// What a warp does to its tiles.
 template <class T>
 class column_warp {
+  static constexpr int chunk_tiles = k_tiles_in_chunk(sizeof(T));
+
  public:
   KRONKIT_DEVICE column_warp(const parameters& pass, const tile::operands<T>& data, index_t tile)
       : pass_(pass),
@@ -78,8 +80,9 @@ class column_warp {
         source_ = source_of(next_tile);
       }
       load_chunk();
+      multiply_chunk<0, least_fragments>(x, factor, left);
       tile::with_constant<most_fragments, least_fragments>(
-          pass_.fragments, [&](auto fragments) { multiply_chunk<decltype(fragments)::value>(x, factor, left); });
+          pass_.fragments, [&](auto end) { multiply_chunk<least_fragments, decltype(end)::value>(x, factor, left); });
       factor += chunk_tiles * pass_.fragments * warp_size;
     }
   }
@@ -88,11 +91,10 @@ class column_warp {
     tile::origin at;
     const bool exists = locate(tile, at);
     quad_cursor<T> target(mine_, data_.target, exists ? at.target : -1, pass_.target);
-    const bool is_plain = tile::is_plain(data_, shared_scaling<T>()) && !pass_.diagonals.any();
-    if (is_paired() && is_plain) {
-      store_plain(target);
+    if (tile::is_plain(data_, shared_scaling<T>()) && !pass_.diagonals.any()) {
+      is_paired() ? store_plain(target, true) : store_plain(target, false);
     } else {
-      store_in_trips(at, target, is_plain);
+      store_through_epilogue(at, target);
     }
   }
 
@@ -100,19 +102,19 @@ class column_warp {
   [[nodiscard]] KRONKIT_DEVICE bool is_paired() const { return pass_.pairs != pairing::none; }
 
   /// Any other arithmetic holds up the tensor cores.
-  KRONKIT_DEVICE void store_plain(quad_cursor<T> target) const {
+  KRONKIT_DEVICE void store_plain(quad_cursor<T> target, bool paired) const {
     KRONKIT_UNROLL
     for (int n = 0; n < most_fragments; ++n) {
       if (n >= least_fragments && n % 4 == 0 && n >= pass_.fragments) {
         return;
       }
       const auto sum = [&](int i) { return static_cast<T>(sums_[n][i]); };
-      target.store_next(pass_.target, true, mine_.by_columns(quad<T>{{{{sum(0), sum(1)}}, {{sum(2), sum(3)}}}}));
+      target.store_next(pass_.target, paired, mine_.by_columns(quad<T>{{{{sum(0), sum(1)}}, {{sum(2), sum(3)}}}}));
     }
   }
 
   /// It is a loop to save compile time.
-  KRONKIT_DEVICE void store_in_trips(const tile::origin& at, quad_cursor<T> target, bool is_plain) const {
+  KRONKIT_DEVICE void store_through_epilogue(const tile::origin& at, quad_cursor<T> target) const {
     const multiplier<T> weight = tile::column_weight(pass_.diagonals, data_, shared_scaling<T>().last, at);
     const multiplier<T> weights[2] = {{mine_.of_column(0, weight.excess), mine_.of_column(0, weight.rest)},
                                       {mine_.of_column(1, weight.excess), mine_.of_column(1, weight.rest)}};
@@ -134,16 +136,14 @@ class column_warp {
           each = ahead.load_next(pass_.target, is_paired());
         }
       }
-      if (!is_plain) {
-        KRONKIT_UNROLL
-        for (int i = 0; i < together * 4; ++i) {
-          sums[i] =
-              tile::epilogue(data_, weights[i / 2 % 2], sums[i], mine_.by_columns(old[i / 4]).pairs[i / 2 % 2][i % 2]);
-        }
-      }
       KRONKIT_UNROLL
-      for (int i = 0; i < together * 4; i += 4) {
-        const quad<T> y{{{{sums[i], sums[i + 1]}}, {{sums[i + 2], sums[i + 3]}}}};
+      for (int n = 0; n < together; ++n) {
+        quad<T> y = mine_.by_columns(old[n]);
+        KRONKIT_UNROLL
+        for (int i = 0; i < 4; ++i) {
+          T& value = y.pairs[i / 2][i % 2];
+          value = tile::epilogue(data_, weights[i / 2], sums[4 * n + i], value);
+        }
         target.store_next(pass_.target, is_paired(), mine_.by_columns(y));
       }
     }
@@ -173,7 +173,7 @@ class column_warp {
     is_paired() ? load(true) : load(false);
   }
 
-  template <int Fragments>
+  template <int Begin, int End>
   KRONKIT_DEVICE void multiply_chunk(const double (&x)[chunk_tiles][4], const factor_entries* factor,
                                      int k_tiles_left) {
     KRONKIT_UNROLL
@@ -182,9 +182,9 @@ class column_warp {
         return;
       }
       KRONKIT_UNROLL
-      for (int n = 0; n < Fragments; ++n) {
+      for (int n = Begin; n < End; ++n) {
         tile::dmma_k8::multiply(sums_[n], {{x[d][0], x[d][2]}}, {{x[d][1], x[d][3]}},
-                                factor[(d * Fragments + n) * warp_size]);
+                                factor[(d * (Begin == 0 ? pass_.fragments : End) + n) * warp_size]);
       }
     }
   }

@@ -17,6 +17,9 @@ inline constexpr int max_warps = 16;
 inline constexpr int max_column_axes = 3;
 inline constexpr int max_leaves = 8;  ///< Of the whole operator.
 
+/// On a multiprocessor, as the registers allow.
+KRONKIT_HOST_DEVICE constexpr int resident_warps(bool is_complex) { return is_complex ? 16 : 32; }
+
 /// The span of K whose loads a warp has in flight: 32 registers.
 KRONKIT_HOST_DEVICE constexpr int chunk_k(int element_bytes) {
   return element_bytes == 16 ? 8 : element_bytes == 2 ? 32 : 16;
@@ -124,7 +127,7 @@ struct config : proposal {
     // Half a multiprocessor is left for the next pass to start on.
     const auto wanted = smaller<index_t>(larger<index_t>(warps / card.multiprocessors, 4), max_warps / 2);
     const index_t block_warps = larger<index_t>(wanted / together, 1) * together;
-    const index_t resident = card.multiprocessors * (32 / block_warps);
+    const index_t resident = card.multiprocessors * (resident_warps(card.is_complex) / block_warps);
     kernel.k_warps = fast_divisor(k_warps);
     kernel.warps = static_cast<unsigned>(round_up(warps, block_warps));
     const auto threads = static_cast<int>(block_warps) * warp_size;

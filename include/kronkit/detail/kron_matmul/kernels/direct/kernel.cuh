@@ -139,7 +139,7 @@ class direct_warp {
 inline namespace KRONKIT_TARGET {
 
 template <class Atom, class T = typename Atom::element>
-__global__ void __launch_bounds__(max_warps* warp_size)
+__global__ void __launch_bounds__(max_warps* warp_size, resident_warps(is_complex_v<T>) / max_warps)
     direct_kernel(const __grid_constant__ parameters pass, const __grid_constant__ tile::operands<T, max_leaves> data) {
   arch::launch_dependents();
   const tile::team us = tile::team::whole_block();
