@@ -75,6 +75,12 @@ inline work count_work(const request& step, const target& card, const tile_traff
   cost.access = elements * (each_element.access + (vectorized ? 0 : single_copy_clocks) + scattering) +
                 stagings * (traffic.factor_entries * staging_clocks + (traffic.own_factors ? own_tile_clocks : 0));
   cost.exposed = lost_overlap(teams) * (teams == 1 ? 1.4 : 1) * smaller(cost.dram + cost.l2, cost.math + cost.access);
+  // The warps that share out the outputs of a wide factor wait for each other in every round.
+  bool is_wide = false;
+  for (const mode* m : step.dense) {
+    is_wide = is_wide || (m->out > 80 && card.atom == atom_kind::dmma);
+  }
+  cost.exposed += is_wide ? 0.6 * cost.math / teams : 0;
   cost.beta = step.reads_target() ? 0.3 * (cost.math + cost.access) : 0;
   cost.access *= card.element_bytes == 8 && !card.is_complex ? 1.6 : 1;
   return cost;
