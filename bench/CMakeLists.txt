@@ -47,3 +47,8 @@ kronkit_add_benchmark(kron kronkit_streaming)
 kronkit_add_benchmark(kron_matmul kronkit_kron_matmul_f32 kronkit_kron_matmul_f64 kronkit_kron_matmul_c64
                       kronkit_kron_matmul_c128 kronkit_kron_matmul_f16 kronkit_kron_matmul_bf16)
 kronkit_add_benchmark(multiply kronkit_streaming)
+
+if(TARGET kronkit_kron_matmul_f32)
+  add_executable(bench_math_modes math_modes.cu)
+  target_link_libraries(bench_math_modes PRIVATE kronkit_bench_support kronkit_kron_matmul_f32)
+endif()

@@ -102,7 +102,7 @@ const T* without_ghosts(trial& bench, const problem& job, const T* y) {
 template <class T, class Operator>
 library_call make_call(const problem& job, const Operator& K, const T* x, double beta, T* y) {
   options settings;
-  settings.math = job.is_ffma ? math_mode::ffma : math_mode::ieee;
+  settings.math = job.math;
   if (job.lends_cublas) {
     settings.blas = use_cublas(cublas());
   }
@@ -208,10 +208,8 @@ void run(const bench_case& which, trial& bench) {
 }
 
 void run_case(const bench_case& which, trial& bench) {
-  for (const char* flag : {"bf16x6", "bf16x3", "static"}) {
-    if (which.has(flag)) {
-      throw case_skipped(std::string("kronkit has no ") + flag + " yet");
-    }
+  if (which.has("static")) {
+    throw case_skipped("kronkit has no static yet");
   }
   with_type<f32, f64, c64, c128, f16, bf16>(which, [&](auto zero) { run<decltype(zero)>(which, bench); });
 }

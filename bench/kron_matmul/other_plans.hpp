@@ -23,8 +23,8 @@ struct library_call {
 /// choice comes first.
 inline void time_other_plans(const bench_case& which, const trial& bench, const library_call& call, const work& check) {
   using detail::kron_matmul::current_steering;
-  constexpr std::string_view favourites[] = {"",       "fused", "gemm",   "direct", "", "row",
-                                             "column", "small", "cublas", "gemm",   ""};
+  constexpr std::string_view favourites[] = {"",       "fused", "gemm",   "direct",    "",     "row",
+                                             "column", "small", "cublas", "warpgroup", "gemm", ""};
   constexpr int kinds = std::size(favourites);
   const run_settings& settings = bench.settings();
   if (settings.other_plans == 0) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bench/support/cases.hpp>
+#include <kronkit/options.hpp>
 
 #include <algorithm>
 #include <cstdint>
@@ -33,7 +34,7 @@ struct problem {
   bool is_sum;
   bool has_own_factors;
   bool has_real_factors;
-  bool is_ffma;
+  math_mode math;
   bool lends_cublas;
 
   explicit problem(const bench_case& which)
@@ -47,7 +48,10 @@ struct problem {
         is_sum(which.has("sum")),
         has_own_factors(which.has("own")),
         has_real_factors(which.has("real")),
-        is_ffma(which.has("ffma")),
+        math(which.has("ffma")     ? math_mode::ffma
+             : which.has("bf16x6") ? math_mode::bf16x6
+             : which.has("bf16x3") ? math_mode::bf16x3
+                                   : math_mode::ieee),
         lends_cublas(which.has("cublas")) {
     for (std::size_t i = 1; i < which.sizes.size(); ++i) {
       const char letter = which.sizes[i].front();

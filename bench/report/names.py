@@ -24,6 +24,8 @@ TITLES = {
     ("kron_matmul", "activations"): "16-bit activations of a model",
     ("kron_matmul", "rotations"): "16-bit rotations and Hadamard sizes",
     ("kron_matmul", "ffma"): "Floats without FP64 tensor cores",
+    ("kron_matmul", "bf16x6"): "Floats in the mode bf16x6",
+    ("kron_matmul", "bf16x3"): "Floats in the mode bf16x3",
     ("kron_matmul", "cublas"): "With a lent cuBLAS handle",
     ("operators", "gates"): "One-qubit gates",
     ("operators", "mixed"): "Sums, batches and grids",

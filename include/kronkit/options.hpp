@@ -26,8 +26,10 @@ struct device_bytes {
 
 /// Which units may multiply floats and complex floats. Other element types ignore it.
 enum class math_mode : std::uint8_t {
-  ieee,  ///< FP32 multiply-adds, or the FP64 tensor cores on cards where those are known to be faster.
-  ffma   ///< Never an FP64 unit.
+  ieee,    ///< FP32 multiply-adds, or the FP64 tensor cores on cards where those are known to be faster.
+  ffma,    ///< Never an FP64 unit.
+  bf16x6,  ///< kron_matmul may take six products of bf16 parts, for about the error of floats. Otherwise as `ieee`.
+  bf16x3   ///< It may take three, for an error of about 1e-5.
 };
 
 /// The optional last argument of every operation. A cudaStream_t or a cuda::stream_ref converts to it.

@@ -2,7 +2,7 @@
 find_package(Threads REQUIRED)
 
 # The stand-ins shadow the library's headers, so they go before the include path of any target that links them.
-add_library(kronkit_emulator STATIC src/runtime.cpp src/scheduler.cpp src/tensor_cores.cpp)
+add_library(kronkit_emulator STATIC src/runtime.cpp src/scheduler.cpp src/tensor_cores.cpp src/wgmma.cpp)
 target_include_directories(kronkit_emulator PUBLIC include ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(kronkit_emulator SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 foreach(directory IN LISTS CUDAToolkit_INCLUDE_DIRS)

@@ -1,7 +1,8 @@
 kronkit_instantiate(kron_matmul)
 
 set(products product_case.cu products_test.cpp kernels_test.cpp)
-kronkit_add_test(kron_matmul_test SOURCES ${products} interface_test.cu errors_test.cu range_test.cu LINK kronkit_kron_matmul)
+kronkit_add_test(kron_matmul_test SOURCES ${products} interface_test.cu errors_test.cu range_test.cu math_modes_test.cu
+                 LINK kronkit_kron_matmul)
 
 kronkit_add_test(kron_matmul_plan_test HOST SOURCES plan_test.cu)
 

@@ -238,6 +238,51 @@ TEST_P(ColumnKernel, WithAFactorThatFillsSharedMemory) {
 
 TEST_P(ColumnKernel, OfSeveralTilesForEachWarp) { check_forms({square(88)}, scaled(1100, 40'000)); }
 
+struct WarpgroupKernel : Kernel {
+  WarpgroupKernel() : Kernel("warpgroup") {}
+
+ protected:
+  void SetUp() override {
+    product_case job{{square(16)}};
+    job.math = math_mode::bf16x6;
+    job.steer = {"warpgroup"};
+    if (run_case(GetParam(), job, random).passes_of("warpgroup") == 0) {
+      GTEST_SKIP() << "it needs floats and wgmma";
+    }
+  }
+
+  void check(product_case job) override {
+    job.math = random.one_in(3) ? math_mode::bf16x3 : math_mode::bf16x6;
+    Kernel::check(job);
+  }
+};
+
+// The factor stays in shared memory, or goes round the ring several times.
+TEST_P(WarpgroupKernel, OfAnyThreeSizes) {
+  check_drawn(2 * cases, [&] {
+    const index_t unit = random.pick({1, 4});
+    const auto draw = [&](index_t least, index_t most) { return unit * random.between(least / unit, most / unit); };
+    const index_t in = draw(16, random.pick({64, scaled(250, 700)}));
+    const index_t out = random.one_in(3) && in <= 64 ? in : draw(4, random.pick({40, scaled(140, 500)}));
+    product_case job{{dense(out, in)}, draw(4, scaled(40, 500))};
+    if (random.one_in(2)) {
+      const index_t n = random.between(2, 5);
+      const factor_spec others[] = {diagonal_of(n), identity_of(n), square(n)};
+      job.factors.insert(job.factors.begin() + random.between(0, 1), others[random.between(0, 2)]);
+    }
+    job.non_finite = random.one_in(5) ? 1 : 0;
+    job.imbalance = random.one_in(4) ? 40 : 0;
+    return job;
+  });
+}
+
+TEST_P(WarpgroupKernel, OfSeveralTilesForEachBlock) {
+  check_forms({square(20)}, scaled(900, 60'000));
+  check_forms({dense(scaled(8, 140), 700)}, scaled(400, 9000));
+}
+
+TEST_P(WarpgroupKernel, InBothPassesOfAProduct) { check_forms({dense(scaled(20, 200), 400), dense(17, 450)}, 1); }
+
 struct GemmKernel : Kernel {
   GemmKernel() : Kernel("gemm") {}
 };
@@ -303,6 +348,7 @@ INSTANTIATE_TEST_SUITE_P(, DirectKernel, testing::ValuesIn(built_types()), name_
 INSTANTIATE_TEST_SUITE_P(, FusedKernel, testing::ValuesIn(built_types()), name_of_type);
 INSTANTIATE_TEST_SUITE_P(, RowKernel, testing::ValuesIn(built_types()), name_of_type);
 INSTANTIATE_TEST_SUITE_P(, ColumnKernel, testing::ValuesIn(built_types()), name_of_type);
+INSTANTIATE_TEST_SUITE_P(, WarpgroupKernel, testing::ValuesIn(built_types()), name_of_type);
 INSTANTIATE_TEST_SUITE_P(, GemmKernel, testing::ValuesIn(built_types()), name_of_type);
 
 }  // namespace

@@ -46,6 +46,8 @@ std::string describe(const product_case& job) {
   note(job.non_finite > 0, " non-finite");
   note(job.imbalance > 0, " imbalanced");
   note(job.math == math_mode::ffma, " ffma");
+  note(job.math == math_mode::bf16x6, " bf16x6");
+  note(job.math == math_mode::bf16x3, " bf16x3");
   return text.str();
 }
 
@@ -59,13 +61,18 @@ std::size_t promised_workspace(const product_case& job, std::size_t element_byte
   constexpr std::size_t for_alignment = 1024;
   index_t largest = job.batch * job.vectors;
   std::size_t for_splits = 0;
+  std::size_t for_parts = 0;
   bool needs_none = !job.has_beta && !(job.sum && job.in_place);
   for (const factor_spec& f : job.factors) {
     largest *= std::max(f.in, f.out);
     for_splits = terms_per_result(f) >= 256 ? std::size_t{32} << 20U : for_splits;
+    if (job.math == math_mode::bf16x6 || job.math == math_mode::bf16x3) {
+      const std::size_t floats = element_bytes / 4;
+      for_parts = std::max(for_parts, 6 * (floats * terms_per_result(f) + 64) * (floats * f.out * 5 / 4 + 32));
+    }
     needs_none = needs_none && f.in == f.out && terms_per_result(f) <= surely_on_chip && !(job.sum && f.nested);
   }
-  return needs_none ? 0 : 2 * largest * element_bytes + for_splits + for_alignment;
+  return needs_none ? 0 : 2 * largest * element_bytes + std::max(for_splits, for_parts) + for_alignment;
 }
 
 layout draw_layout(storage kind, rng& random, const shape& extents) {
@@ -287,6 +294,7 @@ class trial {
       }
       ++roundings;
       operations += terms_per_result(f) + (job_.sum ? 1 : 0);
+      operations += job_.math == math_mode::bf16x3 ? 3 * 256 : 0;  // It drops three products of up to 2^-16.
       growth *= std::sqrt(3 * static_cast<double>(std::max<index_t>(terms_per_result(f), 1)));
     }
     error_bound allowed = rounding_bound<T>(operations, std::max<index_t>(roundings, 1));

@@ -85,7 +85,8 @@ std::shared_ptr<const plan> find_plan(const problem& job, const options& setting
               device.l2_bytes,
               arch::built_architecture() >= 90 ? arch::max_cluster_blocks : 0,
               settings.blas.gemm != nullptr && !std::is_integral_v<T>,
-              current_steering};
+              current_steering,
+              warpgroup::split_atom<T>(settings.math)};
   for (;;) {
     auto found = cache.find(plan_key(job, device.ordinal, card), [&] {
       auto made = std::make_shared<const plan>(job, card);

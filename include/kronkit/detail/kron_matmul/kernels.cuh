@@ -8,11 +8,12 @@
 #include <kronkit/detail/kron_matmul/kernels/gemm/kernel.cuh>
 #include <kronkit/detail/kron_matmul/kernels/row/kernel.cuh>
 #include <kronkit/detail/kron_matmul/kernels/small/kernel.cuh>
+#include <kronkit/detail/kron_matmul/kernels/warpgroup/kernel.cuh>
 #include <kronkit/detail/kron_matmul/plan/plan.hpp>
 
 namespace kronkit::detail::kron_matmul {
 
-using plan =
-    basic_plan<small::config, direct::config, fused::config, row::config, column::config, gemm::config, blas::config>;
+using plan = basic_plan<small::config, direct::config, fused::config, row::config, column::config, gemm::config,
+                        warpgroup::config, blas::config>;
 
 }  // namespace kronkit::detail::kron_matmul

@@ -137,6 +137,15 @@ inline int __ffs(int x) { return __builtin_ffs(x); }
 inline int __clz(int x) { return x == 0 ? 32 : __builtin_clz(static_cast<unsigned>(x)); }
 inline int __clzll(long long x) { return x == 0 ? 64 : __builtin_clzll(static_cast<unsigned long long>(x)); }
 inline unsigned __umulhi(unsigned a, unsigned b) { return static_cast<unsigned>((std::uint64_t{a} * b) >> 32U); }
+inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selectors) {
+  const std::uint64_t bytes = std::uint64_t{high} << 32U | low;
+  unsigned word = 0;
+  for (unsigned i = 0; i < 4; ++i) {
+    word |= static_cast<unsigned>(bytes >> (selectors >> 4 * i & 7U) * 8 & 0xffU) << 8 * i;
+  }
+  return word;
+}
+
 inline int __float_as_int(float x) { return kronkit::emulator::bits_as<int>(x); }
 inline unsigned __float_as_uint(float x) { return kronkit::emulator::bits_as<unsigned>(x); }
 inline float __int_as_float(int x) { return kronkit::emulator::bits_as<float>(x); }

@@ -13,6 +13,10 @@ void mma_double(double* c, const double* a, const double* b);
 template <class Half>
 void mma_half(float* c, const std::uint32_t* a, const std::uint32_t* b);
 
+/// As in arch/wgmma.cuh.
+std::uint32_t nearest_finite_bf16(float value);
+void wgmma_bf16(int n, float* d, const std::uint32_t* a, const void* b, bool adds);
+
 /// As in arch/ldmatrix.cuh.
 void ldmatrix(std::uint32_t (&words)[4], const void* row, bool transposed);
 void stmatrix(void* row, const std::uint32_t (&words)[4], bool transposed);

@@ -17,8 +17,8 @@ namespace kronkit::detail::kron_matmul {
 class plan_key {
  public:
   plan_key(const problem& job, int device, const target& card) {
-    add({device, static_cast<index_t>(card.atom), card.max_cluster_blocks, job.x_misalignment, job.y_misalignment,
-         job.leaf_count, job.indices.size,
+    add({device, static_cast<index_t>(card.atom), static_cast<index_t>(card.split_atom), card.max_cluster_blocks,
+         job.x_misalignment, job.y_misalignment, job.leaf_count, job.indices.size,
          bits({job.is_grid, job.is_sum, job.transposed, job.conjugate_x, job.in_place, job.reads_x, job.reads_y,
                card.has_blas, card.steer.shows_work}),
          reinterpret_cast<std::intptr_t>(card.steer.kernel.data()), static_cast<index_t>(card.steer.seed),
@@ -57,7 +57,7 @@ class plan_key {
     }
   }
 
-  fixed_list<index_t, 11 + 4 * max_indices + 7 * max_factors> words_;
+  fixed_list<index_t, 12 + 4 * max_indices + 7 * max_factors> words_;
   std::uint64_t hash_ = 0;
 };
 

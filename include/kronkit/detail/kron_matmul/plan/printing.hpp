@@ -13,7 +13,7 @@ inline const char* name_of(buffer which) {
 }
 
 inline const char* name_of(atom_kind atom) {
-  constexpr const char* names[] = {"ffma", "dmma", "hmma"};
+  constexpr const char* names[] = {"ffma", "dmma", "hmma", "bf16x6", "bf16x3"};
   return names[static_cast<int>(atom)];
 }
 

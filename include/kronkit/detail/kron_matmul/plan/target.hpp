@@ -24,6 +24,7 @@ struct target : tile::arithmetic {
   int max_cluster_blocks;  ///< In the stream's context; 0 if the card or the build has no clusters.
   bool has_blas = false;
   steering steer = {};
+  atom_kind split_atom = atom_kind::ffma;  ///< bf16x6 or bf16x3, if the call allows it besides `atom`.
 
   /// On one multiprocessor, if each takes so much shared memory.
   [[nodiscard]] int blocks_that_fit(int bytes) const {

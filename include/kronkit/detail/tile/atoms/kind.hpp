@@ -10,8 +10,13 @@
 
 namespace kronkit::detail::tile {
 
-/// Multiply-adds of the element's own type, the FP64 tensor cores, or the 16-bit tensor cores.
-enum class atom_kind : std::uint8_t { ffma, dmma, hmma };
+/// Multiply-adds of the element's own type, the FP64 tensor cores, the 16-bit tensor cores; or those on floats that
+/// are split, as in split_bf16.cuh.
+enum class atom_kind : std::uint8_t { ffma, dmma, hmma, bf16x6, bf16x3 };
+
+KRONKIT_HOST_DEVICE constexpr int bf16_parts(atom_kind atom) {
+  return atom == atom_kind::bf16x6 ? 3 : atom == atom_kind::bf16x3 ? 2 : 0;
+}
 
 /// In a product of X with a factor, M counts the columns of X, N the factor's outputs, and K the summed index. An atom
 /// spans 16 x mma_n x mma_k of them, and a warp has two atoms along M.
