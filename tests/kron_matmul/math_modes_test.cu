@@ -32,8 +32,8 @@ options with(math_mode math) {
 }
 
 TEST(MathModes, RunAsIeeeWithoutWgmmaAndThePlanSaysSo) {
-  constexpr index_t n = 1024;
-  const auto F = vector_of(n * n);
+  constexpr index_t n = 4096;
+  const auto F = vector_of(8);  // A plan reads nothing.
   const auto K = kronecker(row_major(F.data(), n, n));
   const auto X = row_major(F.data(), n, n);
   for (const auto& [math, name] : {std::pair{math_mode::bf16x6, "(bf16x6)"}, {math_mode::bf16x3, "(bf16x3)"}}) {

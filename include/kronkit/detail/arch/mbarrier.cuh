@@ -18,8 +18,12 @@ class mbarrier {
     asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address_of(&state_)), "r"(arrivals) : "memory");
   }
 
-  KRONKIT_DEVICE void arrive() {
-    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address_of(&state_)) : "memory");
+  /// It has no branch, so it may stand between a wgmma and its wait.
+  KRONKIT_DEVICE void arrive(bool counts) {
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %1, 0; @p mbarrier.arrive.shared::cta.b64 _, [%0]; }" ::"r"(
+                     address_of(&state_)),
+                 "r"(counts ? 1 : 0)
+                 : "memory");
   }
 
   /// Starts a copy, which arrives when it is done. All three arguments are multiples of 16.

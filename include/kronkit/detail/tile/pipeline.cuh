@@ -9,6 +9,11 @@
 
 namespace kronkit::detail::tile {
 
+KRONKIT_DEVICE void arrive_as_warp(arch::mbarrier& barrier) {
+  __syncwarp();
+  barrier.arrive(lane_id() == 0);
+}
+
 /// A place on the way round a ring. Its filler has one, and each of its readers.
 class ring_cursor {
  public:
@@ -32,12 +37,7 @@ class ring_cursor {
 
   KRONKIT_DEVICE void acquire() const { filled().wait(parity_); }
 
-  KRONKIT_DEVICE void release() const {
-    __syncwarp();
-    if (lane_id() == 0) {
-      emptied().arrive();
-    }
-  }
+  KRONKIT_DEVICE void release() const { arrive_as_warp(emptied()); }
 
   KRONKIT_DEVICE void advance() {
     const bool wraps = ++stage_ == ring_.stages;

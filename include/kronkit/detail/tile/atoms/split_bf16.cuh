@@ -5,7 +5,6 @@
 #include <kronkit/detail/arch/wgmma.cuh>
 #include <kronkit/detail/tile/atoms/kind.hpp>
 
-#include <cstddef>
 #include <cstdint>
 
 namespace kronkit::detail::tile {
@@ -57,9 +56,10 @@ struct split_bf16 {
 
   /// Adds the first `Used` steps of A times N columns of B to `sums`. B lies in shared memory by part, and then step.
   ///
-  /// The unit truncates, so the small products come first, and the result is added to `sums` outside it.
-  template <int Parts, int N, int Used, int Steps>
-  KRONKIT_DEVICE static void accumulate(float* sums, a_fragments<Steps>& a, const std::byte* b) {
+  /// The unit truncates, so the small products come first, and the result is added to `sums` outside it. It calls
+  /// `issued()` while the last products are under way.
+  template <int Parts, int N, int Used, int Steps, class Issued>
+  KRONKIT_DEVICE static void accumulate(float* sums, a_fragments<Steps>& a, arch::matrix_descriptor b, Issued issued) {
     constexpr int column_bytes = 2 * k;
     float d[N / 2];
     KRONKIT_UNROLL
@@ -73,17 +73,18 @@ struct split_bf16 {
       for (int i = 0; i < (order + 1) * Used; ++i) {
         const int part = i / Used;
         const int step = i % Used;
-        const std::byte* const columns = b + ((order - part) * Steps + step) * N * column_bytes;
+        const int columns = ((order - part) * Steps + step) * N * column_bytes;
         const bool adds = order < Parts - 1 || i > 0;
         KRONKIT_UNROLL
         for (int n = 0; n + 64 <= N; n += 64) {
-          arch::wgmma_m64k16<64>(d + n / 2, a.words[part][step], columns + n * column_bytes, adds);
+          arch::wgmma_m64k16<64>(d + n / 2, a.words[part][step], b.at(columns + n * column_bytes), adds);
         }
         if constexpr (N % 64 != 0) {
-          arch::wgmma_m64k16<32>(d + (N - 32) / 2, a.words[part][step], columns + (N - 32) * column_bytes, adds);
+          arch::wgmma_m64k16<32>(d + (N - 32) / 2, a.words[part][step], b.at(columns + (N - 32) * column_bytes), adds);
         }
       }
     }
+    issued();
     arch::wgmma_wait();
     KRONKIT_UNROLL
     for (int i = 0; i < N / 2; ++i) {

@@ -24,6 +24,11 @@ inline constexpr int chunk_k = 64;
 inline constexpr int most_ring_bytes = 160 * 1024;
 inline constexpr int most_stages = 4;
 
+/// Shared memory starts with the scaling, two barriers for the warpgroups' turns, and those of the ring.
+inline constexpr int turns_offset = tile::scaling_bytes;
+inline constexpr int barriers_offset = turns_offset + 16;
+inline constexpr int stages_offset = round_up(barriers_offset + most_stages * tile::ring_layout::barrier_bytes, 128);
+
 struct parameters {
   tile::grid columns;
   tile::fused_diagonals diagonals;
@@ -50,12 +55,20 @@ struct config : proposal {
   index_t splitting_blocks = 0;
 
   static std::optional<config> propose(const request& step, const target& card) {
-    std::optional<config> made;
-    if (tile::bf16_parts(card.split_atom) > 0 && step.is_matrix_product() && !step.is_batched &&
-        step.dense[0]->in >= least_in && larger(step.dense[0]->in, step.dense[0]->out) <= max_size) {
-      made.emplace().lay_out(step, card);
+    std::optional<config> best;
+    if (tile::bf16_parts(card.split_atom) == 0 || !step.is_matrix_product() || step.is_batched ||
+        step.dense[0]->in < least_in || larger(step.dense[0]->in, step.dense[0]->out) > max_size) {
+      return best;
     }
-    return made;
+    const auto price = [&](const config& of) { return card.price(name, of.atom, of.cost); };
+    for (int units = most_n_units; units >= (step.in_place ? most_n_units : 2); --units) {
+      config tried;
+      tried.lay_out(step, card, units);
+      if (!best || price(tried) < price(*best)) {
+        best = tried;
+      }
+    }
+    return best;
   }
 
   [[nodiscard]] std::string describe() const {
@@ -67,7 +80,7 @@ struct config : proposal {
   static constexpr index_t least_in = 16;  // A shorter sum would have more error than in float.
   static constexpr index_t max_size = index_t{1} << 24;
 
-  void lay_out(const request& step, const target& card) {
+  void lay_out(const request& step, const target& card, int most_units) {
     const matrix_axes axes(step.axes);
     const int floats = card.element_bytes / 4;
     index_t source_strides = axes.summed.in;
@@ -83,7 +96,7 @@ struct config : proposal {
     kernel.in = static_cast<int>(axes.summed.in);
     kernel.out = static_cast<int>(axes.summed.out);
     const int all_units = ceil_div(kernel.out * floats, n_unit);
-    const int n_tiles = ceil_div(all_units, most_n_units);
+    const int n_tiles = ceil_div(all_units, most_units);
     kernel.n_tiles = tile::radix::of(n_tiles);
     kernel.n_units = ceil_div(all_units, n_tiles);
     kernel.tiles = ceil_div(kernel.columns.size, tile_m) * n_tiles;
@@ -92,10 +105,9 @@ struct config : proposal {
 
     const int stage_bytes = kernel.parts * kernel.n_units * n_unit * chunk_k * 2;
     const int room = most_ring_bytes / stage_bytes;
-    const int stages_offset = round_up(tile::scaling_bytes + most_stages * tile::ring_layout::barrier_bytes, 128);
     kernel.is_resident = n_tiles == 1 && kernel.chunks <= room;
     kernel.only_splits = false;
-    kernel.ring = {tile::scaling_bytes, stages_offset, stage_bytes,
+    kernel.ring = {barriers_offset, stages_offset, stage_bytes,
                    kernel.is_resident ? kernel.chunks : smaller(room, most_stages)};
     const bool source_has_vectors = kernel.source_stride == 1 && source_strides % card.vector_width() == 0;
     kernel.loads_vectors = source_has_vectors && step.is_aligned(step.source);

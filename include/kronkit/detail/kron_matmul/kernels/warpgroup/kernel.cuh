@@ -110,6 +110,30 @@ class x_loader {
   four loaded_[chunk_steps][2];
 };
 
+/// The two warpgroups take turns at the tensor cores. Left alone they keep in step, and both split at the same time.
+class turn_taker {
+ public:
+  KRONKIT_DEVICE static void init() {
+    barrier(0).init(block_warps / 2);
+    barrier(1).init(block_warps / 2);
+  }
+
+  KRONKIT_DEVICE void take() {
+    barrier(group_).wait(parity_);
+    parity_ ^= 1;
+  }
+
+  KRONKIT_DEVICE void pass_on() const { tile::arrive_as_warp(barrier(1 - group_)); }
+
+ private:
+  KRONKIT_DEVICE static arch::mbarrier& barrier(int group) {
+    return tile::shared_at<arch::mbarrier>(turns_offset)[group];
+  }
+
+  int group_ = tile::warp_id() / 4;
+  int parity_ = 1 - group_;  // The first goes at once.
+};
+
 /// A lane's sums, in pairs of neighbouring floats.
 template <class T>
 class warp_sums {
@@ -119,13 +143,15 @@ class warp_sums {
  public:
   KRONKIT_DEVICE warp_sums(const parameters& pass, const tile::operands<T>& data) : pass_(pass), data_(data) {}
 
-  KRONKIT_DEVICE void accumulate(atom::a_fragments<chunk_steps>& a, const std::byte* factor, int chunk) {
+  KRONKIT_DEVICE void accumulate(atom::a_fragments<chunk_steps>& a, const std::byte* stage, int chunk) {
+    const arch::matrix_descriptor factor(stage);
     const int floats_left = pass_.in * static_cast<int>(sizeof(T) / 4) - chunk * chunk_k;
+    turns_.take();
     tile::with_constant<3, 2>(pass_.parts, [&](auto parts) KRONKIT_INLINED {
       tile::with_constant<most_n_units>(pass_.n_units, [&](auto units) KRONKIT_INLINED {
         tile::with_constant<2>(floats_left > chunk_k / 2 ? 2 : 1, [&](auto halves) KRONKIT_INLINED {
           atom::accumulate<decltype(parts)::value, decltype(units)::value * n_unit,
-                           decltype(halves)::value * chunk_steps / 2>(sums_, a, factor);
+                           decltype(halves)::value * chunk_steps / 2>(sums_, a, factor, [&] { turns_.pass_on(); });
         });
       });
     });
@@ -211,6 +237,7 @@ class warp_sums {
 
   const parameters& pass_;
   const tile::operands<T>& data_;
+  turn_taker turns_;
   float sums_[most_n_units * unit_sums] = {};
 };
 
@@ -296,10 +323,14 @@ __global__ void __launch_bounds__(KRONKIT_HAS_WGMMA ? block_warps* warp_size : w
         split_stage<T>(pass, data.factors[data.first_dense], tile::lone_factor_shift(data, scales), i, stages);
       }
       arch::fence_proxy_async();
-    } else if (threadIdx.x == 0) {
-      tile::ring_cursor::init(pass.ring, block_warps);
     }
     if (!pass.only_splits) {
+      if (threadIdx.x == 0) {
+        turn_taker::init();
+        if (!pass.is_resident) {
+          tile::ring_cursor::init(pass.ring, block_warps);
+        }
+      }
       __syncthreads();
       arch::wait_for_prerequisites();
       multiply_tiles(pass, data, scales);

@@ -21,8 +21,8 @@ class mbarrier {
     parity_ = 0;
   }
 
-  void arrive() {
-    if (--missing_ == 0) {
+  void arrive(bool counts) {
+    if (counts && --missing_ == 0) {
       missing_ = arrivals_;
       parity_ ^= 1;
     }
@@ -42,7 +42,7 @@ class mbarrier {
     while (parity_ == parity) {
       if (const auto copy = copies().extract(this)) {
         std::memcpy(copy.mapped().shared, copy.mapped().global, copy.mapped().bytes);
-        arrive();
+        arrive(true);
       } else {
         emulator::pause();
       }

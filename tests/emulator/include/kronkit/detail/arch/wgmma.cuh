@@ -23,6 +23,15 @@ void pin(Register& /*value*/) {}
 inline void wgmma_fence() {}
 inline void wgmma_wait() {}
 
+class matrix_descriptor {
+ public:
+  explicit matrix_descriptor(const void* shared) : shared_(static_cast<const char*>(shared)) {}
+  [[nodiscard]] const void* at(int bytes) const { return shared_ + bytes; }
+
+ private:
+  const char* shared_;
+};
+
 template <int N>
 void wgmma_m64k16(float* d, const std::uint32_t (&a)[4], const void* b, bool adds) {
   emulator::wgmma_bf16(N, d, a, b, adds);
