@@ -137,6 +137,7 @@ double tolerance(const problem& job) {
   index_t roundings = 1;
   for (const factor_shape& each : job.factors) {
     roundings += sizeof(T) == 2 ? 1 : 2 * problem::terms_per_result(each);
+    roundings += job.math == math_mode::bf16x3 ? 256 : 0;  // That mode keeps 16 bits.
   }
   return 2 * static_cast<double>(roundings) * test::unit_roundoff<T>();
 }

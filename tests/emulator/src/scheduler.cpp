@@ -326,6 +326,7 @@ void named_barrier(int id, int count) {
 void pause() {
   std::vector<unsigned>& warps = block->warps_to_run;
   std::rotate(warps.begin(), warps.end() - 1, warps.end());
+  lanes_descend = order() % 2 == 0;  // What it waits for may be up to the first lane of its own warp.
   run_next(block->threads[running].context);
 }
 

@@ -154,6 +154,26 @@ KRONKIT_DEVICE void balance(const operands<T, Capacity>& data, index_t batch, te
   }
 }
 
+/// A shortcut for a kernel that stages all factors of its product. The whole block calls this, each thread with the
+/// biased_log2 of its largest entry, and a warp stages only one factor. If this returns true, no factor is far enough
+/// from 1 to need `balance`, and `result` has the epilogue's part.
+template <class T>
+KRONKIT_DEVICE bool is_balanced_as_staged(const operands_base<T>& data, int log, scaling<accumulator_t<T>>& result) {
+  bool is_far = false;
+  if (warp_id() == 0) {
+    set_alpha(data, 0, result);
+  }
+  if constexpr (!std::is_integral_v<T>) {
+    constexpr int most_falls = std::is_same_v<T, __half> ? 0 : step_limits<T>::fall;
+    const int gain = unbiased<accumulator_t<T>>(warp_max(log));
+    const int alpha_gain = unbiased<accumulator_t<T>>(biased_log2(data.alpha));
+    const int shares = data.factor_count + 1;
+    is_far = data.balances && (larger(gain, alpha_gain) * shares > balance_slack<T> * binade ||
+                               smaller(gain, alpha_gain) * shares < -most_falls);
+  }
+  return __syncthreads_or(is_far ? 1 : 0) == 0;
+}
+
 /// The power of two for the step that applies `count` of the kernel's dense factors, from its `first` on.
 template <class T>
 KRONKIT_DEVICE int step_shift(const operands_base<T>& data, const scaling<accumulator_t<T>>& scales, int first,

@@ -99,11 +99,16 @@ struct factor_stager {
     const bool is_ready = std::is_same_v<T, Staged> && !conjugate && shift == 0;
     KRONKIT_NO_UNROLL
     for (int i = us.thread(); i < (is_ready ? 0 : entries); i += us.threads()) {
-      T landed;
-      std::memcpy(static_cast<void*>(&landed), __builtin_assume_aligned(staged + i, sizeof(T)), sizeof(T));
-      const auto entry = convert<wide>(conjugate_if(conjugate, landed));
+      const auto entry = convert<wide>(conjugate_if(conjugate, landed(i)));
       staged[i] = convert<Staged>(shift == 0 ? entry : shifted_by(shift, entry));
     }
+  }
+
+  /// Entry i of a lone factor, before `finish`.
+  [[nodiscard]] KRONKIT_DEVICE T landed(int i) const {
+    T entry;
+    std::memcpy(static_cast<void*>(&entry), __builtin_assume_aligned(staged + i, sizeof(T)), sizeof(T));
+    return entry;
   }
 
  private:

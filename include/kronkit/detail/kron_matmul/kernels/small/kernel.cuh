@@ -44,9 +44,20 @@ KRONKIT_DEVICE void stage_factors(const parameters& pass, const small_operands<T
     return tile::entry_index{n, k};
   });
   arch::cp_async_commit();
-  tile::balance(data, batch, tile::team::whole_block(), scales);
   arch::cp_async_wait<0>();
-  stager.finish_lone(us, tile::step_shift(data, scales, s, 1));
+  int log = 0;
+  if constexpr (!std::is_integral_v<T>) {
+    KRONKIT_NO_UNROLL
+    for (int i = us.thread(); i < stager.entries; i += us.threads()) {
+      log = larger(log, tile::biased_log2(convert<accumulator_t<T>>(stager.landed(i))));
+    }
+  }
+  int shift = 0;
+  if (KRONKIT_RARELY(!tile::is_balanced_as_staged(data, log, scales))) {
+    tile::balance(data, batch, tile::team::whole_block(), scales);
+    shift = tile::step_shift(data, scales, s, 1);
+  }
+  stager.finish_lone(us, shift);
 }
 
 /// Result `i` of one factor on the vector in `input`. A branch takes as long as a load, so there are few.

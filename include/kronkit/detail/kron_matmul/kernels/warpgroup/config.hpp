@@ -6,6 +6,7 @@
 #include <kronkit/detail/kron_matmul/plan/pass.hpp>
 #include <kronkit/detail/tile/ring_layout.hpp>
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -29,6 +30,9 @@ inline constexpr int turns_offset = tile::scaling_bytes;
 inline constexpr int barriers_offset = turns_offset + 16;
 inline constexpr int stages_offset = round_up(barriers_offset + most_stages * tile::ring_layout::barrier_bytes, 128);
 
+/// Which of a lane's floats are aligned neighbours in a buffer: those along a column, or those across its two.
+enum class vectors : std::uint8_t { none, along, across };
+
 struct parameters {
   tile::grid columns;
   tile::fused_diagonals diagonals;
@@ -42,8 +46,8 @@ struct parameters {
   int n_units;
   int chunks;
   int parts;
-  bool loads_vectors;
-  bool stores_pairs;
+  vectors loads;
+  vectors stores;
   bool is_resident;  ///< The ring has the whole factor. Otherwise a launch that `only_splits` leaves that in scratch.
   bool only_splits;
 };
@@ -80,15 +84,24 @@ struct config : proposal {
   static constexpr index_t least_in = 16;  // A shorter sum would have more error than in float.
   static constexpr index_t max_size = index_t{1} << 24;
 
+  /// In a buffer that starts at one. Along a column they have `width` elements, and across two.
+  static vectors vectors_in(const matrix_axes& axes, index_t axis::* stride, index_t length, int width,
+                            const target& card) {
+    index_t remainders = 0;
+    for (int i = 1; i < axes.columns.size; ++i) {
+      remainders |= axes.columns[i].*stride;
+    }
+    const axis first = axes.columns.size > 0 ? axes.columns[0] : axis{};
+    if (axes.summed.*stride == 1) {
+      return (remainders | first.*stride | length) % width == 0 ? vectors::along : vectors::none;
+    }
+    const bool is_even = (remainders | axes.summed.*stride | first.in) % 2 == 0;
+    return first.*stride == 1 && is_even && !card.is_complex ? vectors::across : vectors::none;
+  }
+
   void lay_out(const request& step, const target& card, int most_units) {
     const matrix_axes axes(step.axes);
     const int floats = card.element_bytes / 4;
-    index_t source_strides = axes.summed.in;
-    index_t target_strides = axes.summed.out;
-    for (const axis& a : axes.columns) {
-      source_strides |= a.source_stride;
-      target_strides |= a.target_stride;
-    }
     kernel.columns = axes.column_grid();
     kernel.diagonals = step.diagonals;
     kernel.source_stride = axes.summed.source_stride;
@@ -109,10 +122,11 @@ struct config : proposal {
     kernel.only_splits = false;
     kernel.ring = {barriers_offset, stages_offset, stage_bytes,
                    kernel.is_resident ? kernel.chunks : smaller(room, most_stages)};
-    const bool source_has_vectors = kernel.source_stride == 1 && source_strides % card.vector_width() == 0;
-    kernel.loads_vectors = source_has_vectors && step.is_aligned(step.source);
-    kernel.stores_pairs =
-        (card.is_complex || (kernel.target_stride == 1 && target_strides % 2 == 0)) && step.is_aligned(step.target, 8);
+    const vectors loads = vectors_in(axes, &axis::source_stride, axes.summed.in, card.vector_width(), card);
+    const vectors stores =
+        card.is_complex ? vectors::along : vectors_in(axes, &axis::target_stride, axes.summed.out, 2, card);
+    kernel.loads = step.is_aligned(step.source, loads == vectors::along ? vector_bytes : 8) ? loads : vectors::none;
+    kernel.stores = step.is_aligned(step.target, 8) ? stores : vectors::none;
 
     const index_t factor_stages = kernel.is_resident ? 0 : index_t{n_tiles} * kernel.chunks;
     splitting_blocks = smaller<index_t>(factor_stages, card.multiprocessors);
@@ -122,7 +136,7 @@ struct config : proposal {
     atom = card.split_atom;
     works_in_place = step.is_square() && n_tiles == 1;
     add_step(*axes.summed.factor);
-    count_work(step, card, source_has_vectors);
+    count_work(step, card, loads == vectors::along);
   }
 
   void count_work(const request& step, const target& card, bool source_has_vectors) {

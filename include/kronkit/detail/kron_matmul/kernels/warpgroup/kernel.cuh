@@ -32,29 +32,40 @@ struct chunk_cursor {
   }
 };
 
-/// Where a warp's part of a tile lies. Lane l holds the origin of column l % 16; lane (g, t) works on g and g + 8.
+/// Where a warp's part of a tile lies. Lane l holds the origin of column l % 16; lane (g, t) works on g and g + 8,
+/// or if vectors lie across columns, on 2g and 2g + 1.
 struct warp_place {
   int n_tile;
   bool exists;
   tile::origin at;
+  bool across;
 
   KRONKIT_DEVICE warp_place(const parameters& pass, index_t tile)
       : n_tile(static_cast<int>(pass.n_tiles.take_digit(tile))) {
+    across = pass.loads == vectors::across || pass.stores == vectors::across;
     const index_t column = tile * tile_m + tile::warp_id() * 16 + tile::lane_id() % 16;
     exists = column < pass.columns.size;
     at = pass.columns.locate(exists ? column : 0);
   }
 
   template <class Value>
-  KRONKIT_DEVICE static Value of_row(int row, Value held) {
-    return __shfl_sync(all_lanes, held, tile::lane_id() / 4 + 8 * row);
+  [[nodiscard]] KRONKIT_DEVICE Value of_row(int row, Value held) const {
+    return __shfl_sync(all_lanes, held, across ? tile::lane_id() / 4 * 2 + row : tile::lane_id() / 4 + 8 * row);
   }
 };
+
+template <class T, class Use>
+KRONKIT_DEVICE void with_vectors(vectors kind, Use use) {
+  tile::with_constant<is_complex_v<T> ? 1 : 2, 0>(static_cast<int>(kind), [&](auto known) KRONKIT_INLINED {
+    use(std::integral_constant<vectors, static_cast<vectors>(decltype(known)::value)>{});
+  });
+}
 
 /// A lane's four floats of each step, in both of its columns. Past an edge they are zero.
 template <class T>
 class x_loader {
   using four = aligned_vector<T>;
+  using two = aligned_vector<T, 2>;
 
  public:
   KRONKIT_DEVICE x_loader(const parameters& pass, const T* source) : pass_(pass), source_(source) {}
@@ -65,11 +76,11 @@ class x_loader {
       const int first = tile::lane_id() % 4 * four::size;
       KRONKIT_UNROLL
       for (int row = 0; row < 2; ++row) {
-        at_[row] = source_ + warp_place::of_row(row, place.at.source) + first * pass_.source_stride;
-        left_[row] = warp_place::of_row(row, place.exists ? pass_.in : 0) - first;
+        at_[row] = source_ + place.of_row(row, place.at.source) + first * pass_.source_stride;
+        left_[row] = place.of_row(row, place.exists ? pass_.in : 0) - first;
       }
     }
-    pass_.loads_vectors ? load<true>() : load<false>();
+    with_vectors<T>(pass_.loads, [&](auto kind) { load<decltype(kind)::value>(); });
   }
 
   KRONKIT_DEVICE void split(atom::a_fragments<chunk_steps>& a) const {
@@ -82,20 +93,26 @@ class x_loader {
   }
 
  private:
-  template <bool Vectors>
+  template <vectors Kind>
   KRONKIT_DEVICE void load() {
     constexpr int step_length = 4 * four::size;
-    const index_t stride = Vectors ? 1 : pass_.source_stride;
+    const index_t stride = Kind == vectors::along ? 1 : pass_.source_stride;
     KRONKIT_UNROLL
     for (int i = 0; i < 2 * chunk_steps; ++i) {
       const int row = i % 2;
       four& values = loaded_[i / 2][row];
-      if constexpr (Vectors) {
+      if constexpr (Kind == vectors::along) {
         values = left_[row] > 0 ? four::load(at_[row]) : four{};
       } else {
         KRONKIT_UNROLL
         for (int j = 0; j < four::size; ++j) {
-          values[j] = left_[row] > j ? load_element(at_[row] + j * stride) : T{};
+          if constexpr (Kind == vectors::none) {
+            values[j] = left_[row] > j ? load_element(at_[row] + j * stride) : T{};
+          } else if (row == 0) {
+            const two both = left_[0] > j ? two::load(at_[0] + j * stride) : two{};
+            values[j] = both[0];
+            loaded_[i / 2][1][j] = both[1];
+          }
         }
       }
       at_[row] += step_length * stride;
@@ -165,8 +182,8 @@ class warp_sums {
     result_row rows[2];
     KRONKIT_UNROLL
     for (int row = 0; row < 2; ++row) {
-      rows[row] = {data_.target + warp_place::of_row(row, place.at.target) + first * pass_.target_stride,
-                   warp_place::of_row(row, place.exists ? pass_.out : 0) - first, weight_of_row(row, held)};
+      rows[row] = {data_.target + place.of_row(row, place.at.target) + first * pass_.target_stride,
+                   place.of_row(row, place.exists ? pass_.out : 0) - first, weight_of_row(place, row, held)};
     }
     const bool is_plain = tile::is_plain(data_, scales) && !pass_.diagonals.any();
     KRONKIT_NO_UNROLL
@@ -175,7 +192,7 @@ class warp_sums {
       tile::with_constant<most_n_units - 1, 0>(unit, [&](auto known) {
         std::memcpy(static_cast<void*>(results), sums_ + decltype(known)::value * unit_sums, sizeof results);
       });
-      pass_.stores_pairs ? store_unit<true>(rows, results, is_plain) : store_unit<false>(rows, results, is_plain);
+      with_vectors<T>(pass_.stores, [&](auto kind) { store_unit<decltype(kind)::value>(rows, results, is_plain); });
     }
     KRONKIT_UNROLL
     for (float& sum : sums_) {
@@ -190,8 +207,8 @@ class warp_sums {
     multiplier<T> weight;
   };
 
-  KRONKIT_DEVICE static multiplier<T> weight_of_row(int row, const multiplier<T>& held) {
-    const auto fetch = [&](float value) { return warp_place::of_row(row, value); };
+  KRONKIT_DEVICE static multiplier<T> weight_of_row(const warp_place& place, int row, const multiplier<T>& held) {
+    const auto fetch = [&](float value) { return place.of_row(row, value); };
     if constexpr (is_complex_v<T>) {
       return {fetch(held.excess), {fetch(held.rest.re), fetch(held.rest.im)}};
     } else {
@@ -200,7 +217,7 @@ class warp_sums {
   }
 
   /// Pair i belongs to row i % 2. All old values are loaded first, since a load cannot pass the store before it.
-  template <bool Paired>
+  template <vectors Kind>
   KRONKIT_DEVICE void store_unit(result_row (&rows)[2], pair (&results)[unit_sums / 2], bool is_plain) const {
     constexpr int count = unit_sums / 2 * pair::size;
     constexpr int between = 4 * pair::size;
@@ -221,11 +238,15 @@ class warp_sums {
       }
     }
     KRONKIT_UNROLL
-    for (int i = 0; i < count; i += Paired ? pair::size : 1) {
-      if constexpr (Paired) {
+    for (int i = 0; i < count; ++i) {
+      if constexpr (Kind == vectors::none) {
+        if (exists(i)) {
+          store_element(address(i), result(i));
+        }
+      } else if (Kind == vectors::along && i % pair::size == 0) {
         arch::store_vector(address(i), results[i / pair::size], exists(i));
-      } else if (exists(i)) {
-        store_element(address(i), result(i));
+      } else if (Kind == vectors::across && i % 4 < 2) {
+        arch::store_vector(address(i), aligned_vector<T, 2>{{result(i), result((i + 2) % count)}}, exists(i));
       }
     }
     KRONKIT_UNROLL
