@@ -67,6 +67,7 @@ class matrix_descriptor {
 /// D = A B, plus D if it `adds`, for N = 32 or 64 columns of bf16. The unit truncates its sums. B(k, n) lies in shared
 /// memory at b[n / 8][k / 8][n % 8][k % 8].
 template <int N>
+// NOLINTNEXTLINE(readability-non-const-parameter): the instruction writes it.
 KRONKIT_DEVICE void wgmma_m64k16(float* d, const std::uint32_t (&a)[4], std::uint64_t b, bool adds) {
   const int scale = adds ? 1 : 0;
   if constexpr (N == 32) {
