@@ -11,7 +11,6 @@
 #include <initializer_list>
 #include <memory>
 #include <utility>
-#include <variant>
 #include <vector>
 
 namespace kronkit::detail::kron_matmul {
@@ -72,7 +71,7 @@ TEST(plan, a_tile_that_is_one_span_goes_in_vectors_at_any_alignment) {
   for (const int misalignment : {4, 8}) {
     job.y_misalignment = misalignment;
     const plan made(job, steered(hopper_float, {"fused"}));
-    const fused::parameters& kernel = std::get<fused::config>(made.passes.at(0).config).kernel;
+    const fused::parameters& kernel = made.passes.at(0).config.get_if<fused::config>()->kernel;
     EXPECT_TRUE(kernel.load.is_contiguous);
     EXPECT_EQ(kernel.store.is_contiguous, misalignment == 4);
   }
@@ -154,8 +153,8 @@ TEST(plan, the_workspace_beside_blas_does_not_depend_on_addresses) {
   const plan aligned(job, card);
   job.x_misalignment = 4;
   const plan odd(job, card);
-  EXPECT_TRUE(aligned.passes.at(0).chosen().is_foreign);
-  EXPECT_GT(odd.passes.at(0).chosen().scratch_bytes, 0U);
+  EXPECT_TRUE(aligned.passes.at(0).chosen.is_foreign);
+  EXPECT_GT(odd.passes.at(0).chosen.scratch_bytes, 0U);
   EXPECT_EQ(aligned.workspace_bytes, odd.workspace_bytes);
 }
 
@@ -165,7 +164,7 @@ TEST(plan, steps_are_simt_or_use_ldmatrix_where_the_sizes_allow) {
   const auto steps = [](std::vector<leaf> factors, const target& card) {
     const plan made(vectors_problem(std::move(factors), 4096), steered(card, {"fused"}));
     kinds found;
-    for (const tile::mode_step& step : std::get<fused::config>(made.passes.at(0).config).kernel.steps) {
+    for (const tile::mode_step& step : made.passes.at(0).config.get_if<fused::config>()->kernel.steps) {
       found.push_back(step.kind);
     }
     return found;
@@ -232,12 +231,12 @@ std::vector<leaf> random_factors(test::rng& random, bool square) {
 }
 
 void expect_within_limits(const plan::planned_pass& step, const target& card) {
-  const arch::launch_shape& shape = step.chosen().shape;
+  const arch::launch_shape& shape = step.chosen.shape;
   EXPECT_GE(shape.blocks, 1);
   EXPECT_LE(shape.shared_bytes, card.shared_bytes);
   EXPECT_LE(shape.cluster_blocks, card.max_cluster_blocks);
-  EXPECT_TRUE(step.source != step.target || step.chosen().works_in_place);
-  if (const auto* chosen = std::get_if<fused::config>(&step.config)) {
+  EXPECT_TRUE(step.source != step.target || step.chosen.works_in_place);
+  if (const auto* chosen = step.config.get_if<fused::config>()) {
     EXPECT_LE(shape.threads, fused::block_warps(chosen->is_narrow, card.accumulator_bytes()) * warp_size);
     EXPECT_LE(chosen->kernel.teams, fused::max_teams);
     EXPECT_GE(chosen->kernel.loading_teams, 1);
@@ -245,7 +244,7 @@ void expect_within_limits(const plan::planned_pass& step, const target& card) {
       EXPECT_GE(each.groups_at_once, 1);
     }
   }
-  if (const auto* chosen = std::get_if<row::config>(&step.config)) {
+  if (const auto* chosen = step.config.get_if<row::config>()) {
     const row::parameters& kernel = chosen->kernel;
     EXPECT_GE(shape.cluster_blocks * kernel.slices.divisor, std::max(kernel.last.in, kernel.last.out));
     EXPECT_GE(shape.threads, row::max_cluster_rows);
@@ -264,7 +263,7 @@ TEST(plan, random_rows_fit_the_clusters_that_there_are) {
     card.max_cluster_blocks = static_cast<int>(random.pick({2, 8}));
     for (const auto& step : plan(vectors_problem(factors, random.pick({1, 100, 5000})), card).passes) {
       expect_within_limits(step, card);
-      row_passes += std::holds_alternative<row::config>(step.config) ? 1 : 0;
+      row_passes += step.config.get_if<row::config>() != nullptr ? 1 : 0;
     }
   }
   EXPECT_GT(row_passes, 30);

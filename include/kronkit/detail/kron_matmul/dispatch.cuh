@@ -50,7 +50,7 @@ void find_operands(const problem& job, const plan& made, int number, const call_
       !std::is_integral_v<T> && !step.is_sum && data.factor_count > (is_far_from_one<T>(data.alpha) ? 0 : 1);
   data.conjugate = is_complex_v<T> && conjugates(job, step);
   data.reads_target = step.reads_target();
-  data.is_dependent = number > 0 && !made.passes[number - 1].chosen().is_foreign;
+  data.is_dependent = number > 0 && !made.passes[number - 1].chosen.is_foreign;
   data.backwards = number % 2 == 1;
   for (int i = range.begin; i < range.end; ++i) {
     data.factors[place(i)] = made.factors[i];
@@ -69,7 +69,7 @@ template <class T>
   for (int number = 0; number < static_cast<int>(made.passes.size()); ++number) {
     find_operands(job, made, number, call, scratch, data);
     queue.is_dependent = data.is_dependent;
-    std::visit([&](const auto& config) { launch(config, data, queue); }, made.passes[number].config);
+    made.passes[number].config.visit([&](const auto& config) { launch(config, data, queue); });
   }
 }
 

@@ -130,8 +130,8 @@ KRONKIT_OUTLINED void rebalance(const operands_base<T>& data, const factor_view*
 
 /// The whole team calls this, and may then read `result`. All lanes of a warp do the same: a branch for one of them
 /// would cost the kernel its uniform registers.
-template <class T, int Capacity>
-KRONKIT_DEVICE void balance(const operands<T, Capacity>& data, index_t batch, team us,
+template <class T>
+KRONKIT_DEVICE void balance(const operands_base<T>& data, const factor_view* factors, index_t batch, team us,
                             scaling<accumulator_t<T>>& result) {
   if (us.warp == us.warps - 1) {
     set_alpha(data, 0, result);
@@ -143,15 +143,22 @@ KRONKIT_DEVICE void balance(const operands<T, Capacity>& data, index_t batch, te
   } else {
     KRONKIT_NO_UNROLL
     for (int i = us.warp; i < (data.balances ? data.factor_count : 0); i += us.warps) {
-      result.gains[i] = sample_gain<T>(data.factors[i], batch);
+      result.gains[i] = sample_gain<T>(factors[i], batch);
       result.shifts[i + 1] = 0;
     }
     const int alpha_gain = unbiased<accumulator_t<T>>(biased_log2(data.alpha));
     us.sync();
     if (data.balances && !needs_no_shifts<T>(alpha_gain, result.gains, data.factor_count)) {
-      rebalance(data, data.factors, batch, us, alpha_gain, result);
+      rebalance(data, factors, batch, us, alpha_gain, result);
     }
   }
+}
+
+/// For a kernel that would not notice a call.
+template <class T>
+KRONKIT_OUTLINED void balance_block(const operands_base<T>& data, const factor_view* factors, index_t batch,
+                                    scaling<accumulator_t<T>>& result) {
+  balance(data, factors, batch, team::whole_block(), result);
 }
 
 /// A shortcut for a kernel that stages all factors of its product. The whole block calls this, each thread with the

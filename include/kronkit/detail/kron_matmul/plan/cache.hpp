@@ -5,11 +5,11 @@
 #include <kronkit/detail/kron_matmul/problem.hpp>
 
 #include <cstdint>
-#include <cstring>
 #include <initializer_list>
 #include <memory>
 #include <mutex>
-#include <vector>
+#include <string>
+#include <string_view>
 
 namespace kronkit::detail::kron_matmul {
 
@@ -35,10 +35,8 @@ class plan_key {
   }
 
   [[nodiscard]] std::uint64_t hash() const { return hash_; }
-  [[nodiscard]] std::vector<index_t> words() const { return {words_.begin(), words_.end()}; }
-  [[nodiscard]] bool is(const std::vector<index_t>& words) const {
-    return static_cast<int>(words.size()) == words_.size &&
-           std::memcmp(words.data(), words_.items, words.size() * sizeof(index_t)) == 0;
+  [[nodiscard]] std::string_view bytes() const {
+    return {reinterpret_cast<const char*>(words_.items), words_.size * sizeof(index_t)};
   }
 
  private:
@@ -72,13 +70,13 @@ class plan_cache {
   std::shared_ptr<const Plan> find(const plan_key& key, Make make) {
     std::unique_lock<std::mutex> lock(mutex_);
     for (int i = 0; i < size_; ++i) {
-      if (hashes_[i] == key.hash() && key.is(entries_[i].key)) {
+      if (hashes_[i] == key.hash() && key.bytes() == entries_[i].key) {
         entries_[i].last_use = ++uses_;
         return entries_[i].plan;
       }
     }
     lock.unlock();
-    entry made{key.words(), make(), 0};
+    entry made{std::string(key.bytes()), make(), 0};
     lock.lock();
     const int place = size_ < capacity ? size_++ : oldest();
     made.last_use = ++uses_;
@@ -88,7 +86,7 @@ class plan_cache {
 
  private:
   struct entry {
-    std::vector<index_t> key;
+    std::string key;
     std::shared_ptr<const Plan> plan;
     std::uint64_t last_use = 0;
   };

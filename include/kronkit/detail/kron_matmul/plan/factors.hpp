@@ -4,9 +4,10 @@
 #include <kronkit/detail/kron_matmul/plan/pass.hpp>
 
 #include <cstdint>
-#include <vector>
 
 namespace kronkit::detail::kron_matmul {
+
+using factor_list = fixed_list<tile::factor_view, max_factors>;
 
 /// Places in a plan's list of factors.
 struct factor_range {
@@ -40,27 +41,25 @@ inline tile::factor_view view_of(const problem& job, const target& card, int num
 }
 
 /// Appends a pass's own factors.
-inline factor_range list_factors(const request& step, const proposal& chosen, const target& card,
-                                 std::vector<tile::factor_view>& list) {
-  const auto size = [&] { return static_cast<int>(list.size()); };
-  const int first = size();
+inline factor_range list_factors(const request& step, const proposal& chosen, const target& card, factor_list& list) {
+  const int first = list.size;
   for (const proposal::step& each : chosen.order) {
     for (int i = 0; i < each.leaves; ++i) {
-      tile::factor_view& view = list.emplace_back(view_of(step.job, card, each.leaf - i));
+      tile::factor_view& view = list.push_back(view_of(step.job, card, each.leaf - i));
       view.conjugate = view.conjugate != conjugates(step.job, step);
       view.ends_step = i + 1 == each.leaves;
     }
   }
-  const int first_diagonal = size();
+  const int first_diagonal = list.size;
   for (const mode& m : step.modes) {
     if (m.is(leaf_kind::diagonal, step.applies)) {
       list.push_back(view_of(step.job, card, m.leaf));
     }
   }
-  if (size() > first) {
+  if (list.size > first) {
     list.back().ends_step = true;
   }
-  return {first, first, first_diagonal, size(), size(), step.ends_term};
+  return {first, first, first_diagonal, list.size, list.size, step.ends_term};
 }
 
 /// Whether the passes of a product all see the same powers of two. See varies_as_a_whole.

@@ -18,7 +18,7 @@ inline const char* name_of(atom_kind atom) {
 }
 
 /// "4*3, 2, D0": in the order in which they are applied, with merged ones joined by a star.
-inline std::string describe_factors(const std::vector<tile::factor_view>& factors, const factor_range& range) {
+inline std::string describe_factors(const factor_list& factors, const factor_range& range) {
   std::string text;
   for (int i = range.first_dense; i < range.own_end; ++i) {
     const bool is_diagonal = i >= range.first_diagonal;
@@ -43,16 +43,14 @@ template <class Plan>
 std::string describe(const Plan& made) {
   std::string text;
   for (const auto& step : made.passes) {
-    const arch::launch_shape& shape = step.chosen().shape;
-    std::visit(
-        [&](const auto& config) {
-          text.append(config.name).append(" (").append(name_of(config.atom)).append("): factors ");
-          text.append(describe_factors(made.factors, step.factors)).append("; ").append(name_of(step.source));
-          text.append(" -> ").append(name_of(step.target)).append("; tile ").append(config.describe());
-        },
-        step.config);
+    const arch::launch_shape& shape = step.chosen.shape;
+    step.config.visit([&](const auto& config) {
+      text.append(config.name).append(" (").append(name_of(config.atom)).append("): factors ");
+      text.append(describe_factors(made.factors, step.factors)).append("; ").append(name_of(step.source));
+      text.append(" -> ").append(name_of(step.target)).append("; tile ").append(config.describe());
+    });
     text.append("; grid ").append(std::to_string(shape.blocks)).append(" x ").append(std::to_string(shape.threads));
-    text.append(made.card.steer.shows_work ? describe_work(step.chosen().cost) : "").append("\n");
+    text.append(made.card.steer.shows_work ? describe_work(step.chosen.cost) : "").append("\n");
   }
   return text;
 }

@@ -74,7 +74,8 @@ KRONKIT_DEVICE void apply_simt(const product_operands<T>& on) {
     }
     KRONKIT_UNROLL
     for (int i = 0; i < 4 * In; ++i) {
-      x[i / 4][i % 4] = convert<accumulator_t<T>>(on.read(starts[i % 4] + i / 4 * on.stride));
+      const bool exists = Narrow || i / 4 + 1 < In || on.step.in == In;
+      x[i / 4][i % 4] = convert<accumulator_t<T>>(exists ? on.read(starts[i % 4] + i / 4 * on.stride) : T{});
     }
     std::byte* results[4] = {on.output + starts[0], on.output + starts[1], on.output + starts[2],
                              on.output + starts[3]};
@@ -203,7 +204,9 @@ KRONKIT_DEVICE void with_step_atom([[maybe_unused]] atom_kind atom, Use use) {
 template <bool Narrow, class T>
 KRONKIT_DEVICE void mode_product(atom_kind atom, const product_operands<T>& on) {
   if (on.step.kind == step_kind::simt) {
-    with_constant<max_simt_size(sizeof(T))>(on.step.in, [&](auto in) { apply_simt<decltype(in)::value, Narrow>(on); });
+    constexpr int unit = Narrow ? 1 : 2;  // The wide instantiation pads odd sizes, to save compile time.
+    with_constant<ceil_div(max_simt_size(sizeof(T)), unit)>(
+        ceil_div<int>(on.step.in, unit), [&](auto units) { apply_simt<unit* decltype(units)::value, Narrow>(on); });
   } else {
     with_step_atom<T, Narrow>(atom, [&](auto chosen) KRONKIT_INLINED { apply_in_fragments<Narrow>(chosen, on); });
   }

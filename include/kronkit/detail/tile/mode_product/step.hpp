@@ -12,7 +12,8 @@
 namespace kronkit::detail::tile {
 
 /// The mode product has two instantiations. The narrow one takes factors up to this size: its loops are unrolled, and
-/// it leaves registers for more warps, which hide the latency of such short steps. The wide one takes any factor.
+/// it leaves registers for more warps, which hide the latency of such short steps. The wide one takes any factor,
+/// and fused diagonals.
 inline constexpr int narrow_size = 16;
 inline constexpr int narrow_unit = 4;  ///< It pads both sizes of a factor to one multiple of this.
 

@@ -43,7 +43,7 @@ KRONKIT_DEVICE void stage_factor(const parameters& pass, const tile::operands<T>
     return tile::entry_index{smaller(fragment * tile::mma_n + n, pass.target.length - 1U), k_tile * tile_k + k};
   });
   arch::cp_async_commit();
-  tile::balance(data, 0, us, shared_scaling<T>());
+  tile::balance(data, data.factors, 0, us, shared_scaling<T>());
   arch::cp_async_wait<0>();
   stager.finish_lone(us, tile::step_shift(data, shared_scaling<T>(), 0, 1));
 }

@@ -144,7 +144,7 @@ __global__ void __launch_bounds__(max_warps* warp_size, resident_warps(is_comple
   arch::launch_dependents();
   const tile::team us = tile::team::whole_block();
   auto& scales = *tile::shared_at<tile::scaling<accumulator_t<T>>>(0);
-  tile::balance(data, 0, us, scales);
+  tile::balance(data, data.factors, 0, us, scales);
   const int shift = tile::lone_factor_shift(data, scales);
   const auto weight =
       tile::shifts_results<T> ? tile::lone_factor_alpha(data, scales).as_multiplier() : scales.last_multiplier;

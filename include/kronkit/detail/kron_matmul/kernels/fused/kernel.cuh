@@ -74,7 +74,7 @@ class tile_worker {
 
   /// Of the team's own factors; or, with the whole block, of those that the teams share.
   KRONKIT_DEVICE void finish_staging(index_t batch) const {
-    tile::balance(data_, batch, stagers(), scales());
+    tile::balance(data_, data_.factors, batch, stagers(), scales());
     arch::cp_async_wait<1>();
     for_each_factor(batch, [&](const mode_step& step, const auto& factor, tile::team us) {
       factor.finish(us, staged_shift(step), scales().lost_entries);
@@ -142,12 +142,12 @@ class tile_worker {
     const tile::team us = afresh();
     const origin at = scheduler().current[us.number];
     std::byte* const input = tile_at(at);
-    finished_tile<T>{pass_,
-                     data_,
-                     scales(),
-                     at,
-                     reinterpret_cast<const T*>(input),
-                     reinterpret_cast<const T*>(input + output_offset())}
+    finished_tile<T, !Narrow>{pass_,
+                              data_,
+                              scales(),
+                              at,
+                              reinterpret_cast<const T*>(input),
+                              reinterpret_cast<const T*>(input + output_offset())}
         .store(us);
     draw_turn(pass_, us);
   }

@@ -51,7 +51,7 @@ class tile_shaper {
         slices_ = larger(slices_, tile::slices_for(card, a.in, a.out));
       }
     }
-    is_narrow_ = has_narrow_instantiation(card.atom) && widest_ <= tile::narrow_size;
+    is_narrow_ = has_narrow_instantiation(card.atom) && widest_ <= tile::narrow_size && !step.diagonals.any();
     for (const tiled_axis& a : axes_) {
       factor_bytes_ += a.factor != nullptr ? staged_shape(card, a, is_narrow_).bytes : 0;
     }

@@ -40,7 +40,7 @@ KRONKIT_DEVICE bool steps_apply_alpha(const parameters& pass) {
 
 /// What a team stores. For a sum, `result` holds the terms of the dense factors, if there are any, and `input` still
 /// holds X for the identities and diagonals.
-template <class T>
+template <class T, bool MayHaveDiagonals>
 struct finished_tile {
   using scalar = accumulator_t<T>;
 
@@ -52,7 +52,7 @@ struct finished_tile {
   const T* result;
 
   KRONKIT_DEVICE void store(tile::team us) const {
-    if ((scales.is_one || steps_apply_alpha<T>(pass)) && !data.conjugate && !reads_target() && !pass.diagonals.any() &&
+    if ((scales.is_one || steps_apply_alpha<T>(pass)) && !data.conjugate && !reads_target() && !has_diagonals() &&
         has_result()) {
       tile::copy_tile(
           pass.store, us, at.edges, true, data.target + at.target, result,
@@ -66,6 +66,7 @@ struct finished_tile {
   }
 
  private:
+  [[nodiscard]] KRONKIT_DEVICE bool has_diagonals() const { return MayHaveDiagonals && pass.diagonals.any(); }
   [[nodiscard]] KRONKIT_DEVICE bool has_result() const { return !pass.diagonals.is_sum || pass.steps.size > 0; }
   [[nodiscard]] KRONKIT_DEVICE bool reads_target() const {
     return data.reads_target && !(tile::steps_scale<T> && pass.preloads);
@@ -110,7 +111,7 @@ struct finished_tile {
     const tile::diagonal_entries<T, Width> entries{pass.diagonals, data, at.batch, at.diagonal + here.diagonal,
                                                    pass.store.axes[0].diagonal_stride != 0};
     const bool is_scaled = steps_apply_alpha<T>(pass);
-    if (pass.diagonals.any() && pass.diagonals.is_sum) {
+    if (has_diagonals() && pass.diagonals.is_sum) {
       scalar x[Width];
       scalar terms[Width] = {};
       read(input, true, x);
@@ -119,7 +120,7 @@ struct finished_tile {
       for (int i = 0; i < Width; ++i) {
         sums[i] = is_scaled ? sums[i] + scales.last_multiplier(terms[i]) : scales.last_multiplier(sums[i] + terms[i]);
       }
-    } else if (pass.diagonals.any()) {
+    } else if (has_diagonals()) {
       entries.apply(scales, sums);
     } else if (!is_scaled && !scales.is_one) {
       KRONKIT_UNROLL

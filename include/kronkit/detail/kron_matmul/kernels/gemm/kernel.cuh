@@ -88,7 +88,7 @@ class gemm_block {
   }
 
   KRONKIT_DEVICE void find_weights() const {
-    tile::balance(data_, column_.batch, tile::team::whole_block(), scales());
+    tile::balance(data_, data_.factors, column_.batch, tile::team::whole_block(), scales());
     if (is_weighted() && static_cast<int>(threadIdx.x) < rows_of(pass_.x_side)) {
       const scaled<scalar> alpha = tile::lone_factor_alpha(data_, scales());
       column_weights<T>(pass_)[threadIdx.x] = tile::column_weight(pass_.diagonals, data_, alpha, column_);

@@ -65,7 +65,7 @@ KRONKIT_DEVICE void stage_steps(const parameters& pass, const tile::operands<T>&
   for (int s = 0; s < pass.steps.size; ++s) {
     stage_plane_table(pass, s);
   }
-  tile::balance(data, 0, us, shared_scaling<T>());
+  tile::balance_block(data, data.factors, 0, shared_scaling<T>());
   arch::cp_async_wait<0>();
   for_each_factor<T, Size>(pass, data, [&](const row_step& step, const auto& stager, auto place) {
     stager.finish(us, place, tile::step_shift(data, shared_scaling<T>(), step.first_factor, step.factors),

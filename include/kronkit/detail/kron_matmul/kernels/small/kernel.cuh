@@ -54,7 +54,7 @@ KRONKIT_DEVICE void stage_factors(const parameters& pass, const small_operands<T
   }
   int shift = 0;
   if (KRONKIT_RARELY(!tile::is_balanced_as_staged(data, log, scales))) {
-    tile::balance(data, batch, tile::team::whole_block(), scales);
+    tile::balance_block(data, data.factors, batch, scales);
     shift = tile::step_shift(data, scales, s, 1);
   }
   stager.finish_lone(us, shift);

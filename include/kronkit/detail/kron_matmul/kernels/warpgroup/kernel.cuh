@@ -331,7 +331,7 @@ __global__ void __launch_bounds__(KRONKIT_HAS_WGMMA ? block_warps* warp_size : w
   if constexpr (KRONKIT_HAS_WGMMA) {
     auto& scales = *tile::shared_at<tile::scaling<T>>(0);
     arch::launch_dependents();
-    tile::balance(data, 0, tile::team::whole_block(), scales);
+    tile::balance(data, data.factors, 0, tile::team::whole_block(), scales);
     if (pass.only_splits) {
       arch::wait_for_prerequisites();  // The pass before this one may be reading the scratch memory.
     }
