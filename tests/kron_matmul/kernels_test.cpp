@@ -149,18 +149,10 @@ struct RowKernel : Kernel {
 
 // It has an instantiation for each eight sizes, and odd sizes take another way in and out.
 TEST_P(RowKernel, OfEverySize) {
-  const bool merges = GetParam() == "f32" || GetParam() == "c64";
-  const std::vector<factor_list> real = {squares(8, 5),
-                                         squares(16, 4),
-                                         squares(15, 4),
-                                         squares(24, 3),
-                                         squares(32, 3),
-                                         squares(29, 3),
-                                         merges ? squares(2, 14) : squares(7, 4)};
-  const std::vector<factor_list> complex = {squares(8, 5),
-                                            squares(16, 3),
-                                            merges ? squares(4, 6) : squares(7, 4),
-                                            {square(8), square(8), square(8), square(7)}};
+  const std::vector<factor_list> real = {squares(8, 5),  squares(16, 4), squares(15, 4), squares(24, 3),
+                                         squares(32, 3), squares(29, 3), squares(7, 4)};
+  const std::vector<factor_list> complex = {
+      squares(8, 5), squares(16, 3), squares(7, 4), {square(8), square(8), square(8), square(7)}};
   for (const factor_list& factors : is_complex() ? complex : real) {
     product_case job{factors};
     job.vectors = scaled(60'000, 2'000'000) / job.in() + 1;

@@ -44,8 +44,7 @@ struct config : proposal {
       step.stride = shaper.strides[s];
       step.in = shaper.in(s);
       step.out = shaper.out(s);
-      step.first_factor = add_step(*shaper.modes[s]);
-      step.factors = shaper.modes[s]->leaves;
+      add_step(*shaper.modes[s]);
     }
     kernel.last = kernel.steps.back();
     kernel.slices_offset = round_up(used_bytes, bank_row_bytes);

@@ -1,4 +1,4 @@
-// Applies three to six small factors, each perhaps merged from several, to contiguous rows in one trip through memory.
+// Applies three to six small factors to contiguous rows in one trip through memory.
 //
 // A cluster of blocks owns one row at a time, which spans the indices of the pass's factors. Each block holds some
 // slices of it, along the slowest index. It applies the two fastest factors while it loads them, and the middle ones

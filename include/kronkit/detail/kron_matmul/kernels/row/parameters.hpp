@@ -74,8 +74,6 @@ struct row_step {
   int stride;
   int in;
   int out;
-  int first_factor;  ///< Among the kernel's own, of which it merges so many.
-  int factors;
 };
 
 struct parameters {

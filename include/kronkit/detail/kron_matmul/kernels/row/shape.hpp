@@ -100,11 +100,8 @@ class row_shaper {
         }
         continue;
       }
-      if (!x_is_packed || !y_is_packed || m.batched || widest > max_size(card_.is_complex) || modes.size == max_steps) {
-        return false;
-      }
-      // Merged entries may underflow in doubles, and only the SIMT steps have a way round that.
-      if (m.leaves > 1 && card_.element_bytes == (card_.is_complex ? 16 : 8)) {
+      if (!x_is_packed || !y_is_packed || m.batched || m.leaves > 1 || widest > max_size(card_.is_complex) ||
+          modes.size == max_steps) {
         return false;
       }
       modes.push_back(&m);

@@ -9,7 +9,7 @@
 
 namespace kronkit::detail::kron_matmul::row {
 
-/// Calls `use(step, stager, place)` for each step's factor.
+/// Calls `use(s, stager, place)` for each step's factor.
 template <class T, int Size, class Use>
 KRONKIT_DEVICE void for_each_factor(const parameters& pass, const tile::operands<T>& data, Use use) {
   using planes = mma_factor<T, Size>;
@@ -19,10 +19,9 @@ KRONKIT_DEVICE void for_each_factor(const parameters& pass, const tile::operands
     const row_step& step = pass.steps[s];
     const auto use_as = [&](auto type, int entries, auto place) {
       using staged = decltype(type);
-      use(step,
-          tile::factor_stager<T, staged>{data.factors + data.first_dense + step.first_factor, step.factors,
-                                         static_cast<unsigned>(step.in), 0, tile::shared_at<staged>(step.factor_offset),
-                                         entries},
+      use(s,
+          tile::factor_stager<T, staged>{data.factors + data.first_dense + s, 1, static_cast<unsigned>(step.in), 0,
+                                         tile::shared_at<staged>(step.factor_offset), entries},
           [&](unsigned entry) {
             const entry_index at = place(entry);
             return entry_index{smaller(at.n, step.out - 1U), at.k};
@@ -58,8 +57,7 @@ KRONKIT_DEVICE void stage_plane_table(const parameters& pass, int s) {
 template <class T, int Size>
 KRONKIT_DEVICE void stage_steps(const parameters& pass, const tile::operands<T>& data) {
   const tile::team us = tile::team::whole_block();
-  for_each_factor<T, Size>(pass, data,
-                           [&](const row_step& /*step*/, const auto& stager, auto place) { stager.start(us, place); });
+  for_each_factor<T, Size>(pass, data, [&](int /*s*/, const auto& stager, auto place) { stager.start(us, place); });
   arch::cp_async_commit();
   KRONKIT_NO_UNROLL
   for (int s = 0; s < pass.steps.size; ++s) {
@@ -67,9 +65,8 @@ KRONKIT_DEVICE void stage_steps(const parameters& pass, const tile::operands<T>&
   }
   tile::balance_block(data, data.factors, 0, shared_scaling<T>());
   arch::cp_async_wait<0>();
-  for_each_factor<T, Size>(pass, data, [&](const row_step& step, const auto& stager, auto place) {
-    stager.finish(us, place, tile::step_shift(data, shared_scaling<T>(), step.first_factor, step.factors),
-                  shared_scaling<T>().lost_entries);
+  for_each_factor<T, Size>(pass, data, [&](int s, const auto& stager, auto /*place*/) {
+    stager.finish_lone(us, tile::step_shift(data, shared_scaling<T>(), s, 1));
   });
   if (std::uint32_t owner = threadIdx.x; static_cast<int>(owner) < larger(pass.last.in, pass.last.out)) {
     const std::uint32_t slice = pass.slices.take_digit(owner);

@@ -6,7 +6,6 @@
 #pragma once
 
 #include <kronkit/detail/kron_matmul/kernels/row/mma_tiles.cuh>
-#include <kronkit/detail/tile/balance.cuh>
 
 #include <cstddef>
 #include <cstdint>
@@ -143,7 +142,7 @@ class simt_group {
     const auto load = [&](int k) {
       return aligned_vector<T>::load(reinterpret_cast<const T*>(slice(k) + y.start.offset));
     };
-    KRONKIT_RARELY(is_unstaged_) ? multiply_unstaged(y, load) : multiply(y, load);
+    multiply(y, load);
     __syncwarp();
     y.first_output = unit < end ? 0 : Size;  // A lane past the last column has no outputs.
     return y;
@@ -175,35 +174,8 @@ class simt_group {
     } while (in_flight < Size && done < step_.in);
   }
 
-  /// As tile::apply_unstaged does. Registers have no index, so each output is pushed in at their end.
-  template <class Load>
-  KRONKIT_DEVICE void multiply_unstaged(results& y, Load load) const {
-    const tile::operands<T>& data = mine_.data;
-    const tile::factor_view* const factors = data.factors + data.first_dense + step_.first_factor;
-    const int shift = tile::step_shift(data, shared_scaling<T>(), step_.first_factor, step_.factors);
-    KRONKIT_NO_UNROLL
-    for (int n = 0; n < Size; ++n) {
-      aligned_vector<T> sums{};
-      KRONKIT_NO_UNROLL
-      for (int k = 0; k < step_.in && n < step_.out; ++k) {
-        const entry_index at{static_cast<unsigned>(n), static_cast<unsigned>(k)};
-        const multiplier<T> entry = tile::merged_entry<T>(factors, step_.factors, 0, at, shift).as_multiplier();
-        const aligned_vector<T> x = load(k);
-        KRONKIT_UNROLL
-        for (int j = 0; j < width; ++j) {
-          sums[j] += entry(x[j]);
-        }
-      }
-      KRONKIT_UNROLL
-      for (int i = 0; i < Size; ++i) {
-        y.vectors[i][0] = i + 1 < Size ? y.vectors[(i + 1) % Size][0] : sums;
-      }
-    }
-  }
-
   const row_part<T>& mine_;
   const row_step& step_;
-  bool is_unstaged_ = shared_scaling<T>().lost_entries;
 };
 
 template <class T, int Size>
