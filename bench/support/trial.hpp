@@ -62,7 +62,7 @@ struct case_skipped : std::runtime_error {
 
 struct run_settings {
   bool baselines = true;
-  double budget_ms = 30;   ///< A call is repeated for about this long, within limits.
+  double budget_ms = 10;   ///< A call is repeated for about this long, within limits.
   int other_plans = 0;     ///< How many to time besides, for bench/fit.py,
   std::string plans_file;  ///< and where to append them.
 };
