@@ -110,6 +110,13 @@ void ordered_scan(const Items& items, const Outputs& outs, Operator op, const op
                               settings);
 }
 
+/// outs[k] = items[k] op ... op items[last]. `outs` has the shape of `items`, and may be `items` itself.
+template <class Items, class Outputs, class Operator>
+void ordered_suffix(const Items& items, const Outputs& outs, Operator op, const options& settings = {}) {
+  using algebra = detail::chain::user_algebra<typename Items::value_type, detail::chain::reversed<Operator>>;
+  detail::chain::run_on_items(detail::chain::item_suffix_arguments(items, outs), algebra{{op}, {}}, settings);
+}
+
 }  // namespace KRONKIT_TARGET
 
 template <class Matrices, class Product>
@@ -147,6 +154,12 @@ template <class Items, class Outputs, class Operator>
 std::size_t ordered_scan_workspace_bytes(const Items& items, const Outputs& outs, Operator /*op*/,
                                          const options& /*settings*/ = {}) {
   return detail::chain::workspace_bytes(detail::chain::item_arguments<detail::chain::task::scan>(items, outs));
+}
+
+template <class Items, class Outputs, class Operator>
+std::size_t ordered_suffix_workspace_bytes(const Items& items, const Outputs& outs, Operator /*op*/,
+                                           const options& /*settings*/ = {}) {
+  return detail::chain::workspace_bytes(detail::chain::item_suffix_arguments(items, outs));
 }
 
 }  // namespace KRONKIT_RELEASE

@@ -6,4 +6,4 @@ if(TARGET kronkit_chain_f64 AND TARGET kronkit_chain_f32 AND TARGET kronkit_chai
 endif()
 kronkit_add_test(chain_test SOURCES products_test.cu exponent_test.cu uneven_growth_test.cu ordered_test.cu
                  ${untyped_tests} LINK kronkit_chain)
-kronkit_add_test(block_chain_test SOURCES block_test.cu)
+kronkit_add_test(block_chain_test SOURCES block_test.cu small_matrix_test.cu)

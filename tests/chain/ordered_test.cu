@@ -1,4 +1,4 @@
-// ordered_reduce and ordered_scan on items of awkward sizes and alignments.
+// ordered_reduce, ordered_scan and ordered_suffix on items of awkward sizes and alignments.
 #include <kronkit/chain.cuh>
 #include <tests/chain/chains.hpp>
 
@@ -57,11 +57,17 @@ void check_item_type(index_t longest) {
       }
       totals.push_back(so_far);
     }
+    std::vector<Item> suffixes = values;
+    for (index_t i = batch * count - 2; i >= 0; --i) {
+      suffixes[i] = (i + 1) % count == 0 ? values[i] : then{}(values[i], suffixes[i + 1]);
+    }
     const auto items = output(random_layout(random, {batch, count}), values);
     const auto out = output<Item>(random_layout(random, {batch}));
     const auto outs = output<Item>(random_layout(random, {batch, count}));
     SCOPED_TRACE(items.where().describe());
     ordered_reduce(items.template view<2>(), out.template view<1>(), then{}, Item::unit());
+    ordered_suffix(items.template view<2>(), outs.template view<2>(), then{});
+    EXPECT_TRUE(outs.read() == suffixes);
     ordered_scan(items.template view<2>(), outs.template view<2>(), then{});
     ordered_scan(items.template view<2>(), items.template view<2>(), then{});
     EXPECT_TRUE(out.read() == totals);
@@ -122,6 +128,7 @@ TEST(ordered, combines_only_neighbours_in_a_lent_workspace) {
   const auto lent = output<char>(packed({static_cast<index_t>(bytes)}));
   EXPECT_REFUSED(ordered_reduce(items, row_major(out.data_handle(), 2), join{3}, {0, 0}), "ordered_reduce", "out (2)");
   EXPECT_REFUSED(ordered_scan(items, out, join{3}), "ordered_scan", "outs (1)", "items (10000)");
+  EXPECT_REFUSED(ordered_suffix(items, out, join{3}), "ordered_suffix", "outs (1)");
   ordered_reduce(items, out, join{3}, {0, 0}, {nullptr, {lent.data(), bytes}});
   EXPECT_EQ(found.read(), (std::vector<int>{0, 3 * (count - 1)}));
   EXPECT_FALSE(lent.is_untouched());

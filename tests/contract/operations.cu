@@ -160,6 +160,9 @@ std::vector<operation> chain_operations() {
       {"ordered_scan", chained | in_place, 10'000,
        [](const sizes& s) -> operand_shapes { return {{"items", {s.batch, s.count}}, {"outs", {s.batch, s.count}}}; },
        KRONKIT_ENTRY(ordered_scan, a[0].view<2>(), a[1].view<2>(), product_with_last_sign{}), scanned_items},
+      {"ordered_suffix", chained | in_place, 10'000,
+       [](const sizes& s) -> operand_shapes { return {{"items", {s.batch, s.count}}, {"outs", {s.batch, s.count}}}; },
+       KRONKIT_ENTRY(ordered_suffix, a[0].view<2>(), a[1].view<2>(), product_with_last_sign{}), suffixes_of_items},
   };
 }
 

@@ -109,6 +109,17 @@ inline host_tensor scanned_items(const sizes& s, const host_tensors& in) {
   return items;
 }
 
+inline host_tensor suffixes_of_items(const sizes& s, const host_tensors& in) {
+  host_tensor items = in[0];
+  for (index_t k = s.batch * s.count - 2; k >= 0; --k) {
+    if ((k + 1) % s.count != 0) {
+      items[k].re = std::fabs(items[k].re);
+      items[k] = items[k] * items[k + 1];
+    }
+  }
+  return items;
+}
+
 inline host_tensor reduced_items(const sizes& s, const host_tensors& in) {
   const host_tensor items = scanned_items(s, in);
   return tabulate(s.batch, 1, 1,

@@ -60,6 +60,7 @@ void call_chains(void* memory) {
   const auto items = kk::row_major(slot<int>(memory, 4), 3);
   kk::ordered_reduce(items, kk::row_major(slot<int>(memory, 5), 1), add{}, 0);
   kk::ordered_scan(items, items, add{});
+  kk::ordered_suffix(items, items, add{});
 }
 
 }  // namespace

@@ -215,4 +215,15 @@ struct user_algebra {
   }
 };
 
+/// An operator for a chain that is read backward, in which the later items come first.
+template <class Operator>
+struct reversed {
+  Operator op;
+
+  template <class Item>
+  KRONKIT_DEVICE Item operator()(Item later, Item earlier) {
+    return op(static_cast<Item&&>(earlier), static_cast<Item&&>(later));
+  }
+};
+
 }  // namespace kronkit::detail::chain

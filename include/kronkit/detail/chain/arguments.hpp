@@ -293,4 +293,12 @@ arguments item_arguments(const Input& input, const Output& output) {
   return a;
 }
 
+template <class Input, class Output>
+arguments item_suffix_arguments(const Input& input, const Output& output) {
+  arguments a = item_arguments<task::scan>(input, output);
+  a.operation = "ordered_suffix";
+  a.walks_backward = true;
+  return a;
+}
+
 }  // namespace kronkit::detail::chain

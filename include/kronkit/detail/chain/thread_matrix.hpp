@@ -1,4 +1,4 @@
-// A square matrix of a canonical type that one thread holds.
+// A matrix of a canonical type that one thread holds.
 #pragma once
 
 #include <kronkit/detail/core/scalar.hpp>
@@ -18,11 +18,11 @@ KRONKIT_HOST_DEVICE To recast(const From& from) {
 }
 
 /// result = row times the matrix whose entries `right(k, j)` gives. The two rows may be the same.
-template <class T, int N, class Right>
-KRONKIT_HOST_DEVICE void multiply_row(T (&result)[N], const T (&row)[N], Right right) {
+template <class T, int N, int K, class Right>
+KRONKIT_HOST_DEVICE void multiply_row(T (&result)[N], const T (&row)[K], Right right) {
   T sums[N] = {};
   KRONKIT_UNROLL
-  for (int k = 0; k < N; ++k) {
+  for (int k = 0; k < K; ++k) {
     KRONKIT_UNROLL
     for (int j = 0; j < N; ++j) {
       sums[j] = k == 0 ? row[k] * right(k, j) : multiply_add(row[k], right(k, j), sums[j]);
@@ -34,9 +34,10 @@ KRONKIT_HOST_DEVICE void multiply_row(T (&result)[N], const T (&row)[N], Right r
   }
 }
 
-template <class T, int N>
+/// Only the product takes one that is not square.
+template <class T, int N, int Cols = N>
 struct thread_matrix {
-  T at[N][N];
+  T at[N][Cols];
 
   KRONKIT_HOST_DEVICE static thread_matrix identity() {
     thread_matrix result{};
@@ -56,8 +57,10 @@ struct thread_matrix {
     return result;
   }
 
-  KRONKIT_HOST_DEVICE friend thread_matrix operator*(const thread_matrix& a, const thread_matrix& b) {
-    thread_matrix result;
+  template <int Others>
+  KRONKIT_HOST_DEVICE friend thread_matrix<T, N, Others> operator*(const thread_matrix& a,
+                                                                   const thread_matrix<T, Cols, Others>& b) {
+    thread_matrix<T, N, Others> result;
     KRONKIT_UNROLL
     for (int i = 0; i < N; ++i) {
       multiply_row(result.at[i], a.at[i], [&](int k, int j) { return b.at[k][j]; });
