@@ -57,9 +57,7 @@ struct filter_through {
 };
 
 struct smooth_through {
-  __device__ transition operator()(const transition& earlier, const transition& later) const {
-    return after(earlier, later);
-  }
+  __device__ transition operator()(const transition& i, const transition& j) const { return after(i, j); }
 };
 
 __global__ void make_filter_steps(model m, const double* positions, int count, filter_step* steps) {

@@ -56,11 +56,11 @@ TEST(small_matrix, solve_pivots_and_keeps_the_range) {
 constexpr int n = 5;
 constexpr int sides = 3;
 
-__global__ void solve_each(const complex* as, complex* bs) {
+template <class As, class Bs>
+__global__ void solve_each(As as, Bs bs) {
   small_matrix<complex, n> a;
   small_matrix<complex, n, sides> b;
-  const auto right = row_major(bs + index_t{n} * sides * threadIdx.x, n, sides);
-  a.load(row_major(as + index_t{n} * n * threadIdx.x, n, n)).solve(b.load(right)).store(right);
+  a.load(as, threadIdx.x).solve(b.load(bs, threadIdx.x)).store(bs, threadIdx.x);
 }
 
 TEST(small_matrix, solve_leaves_a_small_residual_in_a_kernel) {
@@ -80,7 +80,9 @@ TEST(small_matrix, solve_leaves_a_small_residual_in_a_kernel) {
   const std::vector<complex> b = draw(count * n * sides);
   const auto as = input(packed({count * n * n}), a);
   const auto xs = output(packed({count * n * sides}), b);
-  detail::arch::launch(solve_each, {1, count}, nullptr, as.data(), xs.data());
+  auto left = row_major(as.data(), count, n, n);
+  auto right = row_major(xs.data(), count, n, sides);
+  detail::arch::launch(solve_each<decltype(left), decltype(right)>, {1, count}, nullptr, left, right);
   const std::vector<complex> x = xs.read();
   for (index_t i = 0; i < count * n * sides; ++i) {
     complex residual = b[i];
