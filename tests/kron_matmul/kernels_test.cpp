@@ -39,7 +39,8 @@ TEST_P(SmallKernel, OfOneOrTwoShortVectors) {
   for (index_t i = 0; i < cases && !HasFailure(); ++i) {
     product_case job{{}, random.between(1, 2)};
     for (index_t left = random.between(2, 5); left > 0; --left) {
-      job.factors.push_back(dense(random.between(1, 6), random.between(1, 4)));
+      const index_t room = 1024 / job.out();  // For two vectors of the widest type in shared memory.
+      job.factors.push_back(dense(random.between(1, std::min<index_t>(room, 6)), random.between(1, 4)));
     }
     draw_form(job);
     check(job);

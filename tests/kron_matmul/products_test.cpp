@@ -129,7 +129,8 @@ TEST_P(Products, WhoseScaleIsDividedUnevenly) {
   if (is_integer()) {
     GTEST_SKIP() << "integers have no range to leave";
   }
-  const int imbalance = GetParam() == "f16" ? 10 : GetParam() == "f64" || GetParam() == "c128" ? 1000 : 120;
+  // Neighbours may be off by twice this together, which the reference must hold in a double.
+  const int imbalance = GetParam() == "f16" ? 10 : GetParam() == "f64" || GetParam() == "c128" ? 500 : 120;
   check_drawn(2 * cases, [&] {
     product_case job = draw_shape(4 * typical, random.one_in(2));
     if (random.one_in(3)) {

@@ -56,7 +56,7 @@ TEST_F(trace, each_call_is_one_named_range) {
   std::string expected;
   for (const char* name :
        {"kron_matmul", "kron_apply", "matmul", "kron", "kron", "khatri_rao", "multiply", "diag_embed", "diag_extract",
-        "chain_reduce", "chain_prefix", "chain_suffix", "ordered_reduce", "ordered_scan"}) {
+        "chain_reduce", "chain_prefix", "chain_suffix", "ordered_reduce", "ordered_scan", "ordered_suffix"}) {
     expected += std::string("[kronkit ") + name + "]";
   }
   EXPECT_EQ(events, expected);
