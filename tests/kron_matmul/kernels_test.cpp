@@ -38,9 +38,12 @@ struct SmallKernel : Kernel {
 TEST_P(SmallKernel, OfOneOrTwoShortVectors) {
   for (index_t i = 0; i < cases && !HasFailure(); ++i) {
     product_case job{{}, random.between(1, 2)};
+    index_t room = 1024;  // Shared memory holds two such intermediates of the widest type.
     for (index_t left = random.between(2, 5); left > 0; --left) {
-      const index_t room = 1024 / job.out();  // For two vectors of the widest type in shared memory.
-      job.factors.push_back(dense(random.between(1, std::min<index_t>(room, 6)), random.between(1, 4)));
+      const index_t out = random.between(1, std::min<index_t>(room, 6));
+      const index_t in = random.between(1, std::min<index_t>(room, 4));
+      job.factors.push_back(dense(out, in));
+      room /= std::max(in, out);
     }
     draw_form(job);
     check(job);
